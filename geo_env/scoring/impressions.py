@@ -1,0 +1,83 @@
+"""The three impression scores of GEO-Bench, as shares of an answer (Eq. 15-18)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from geo_env.errors import ConfigError
+from geo_env.scoring.citations import CitedSentence, check_n_sources, parse_answer
+from geo_env.scoring.sentences import count_words
+
+Metric = Literal["word", "pos", "overall"]
+Uncited = Literal["zero", "uniform"]
+
+
+@dataclass(frozen=True)
+class Impressions:
+    """One share for each source, under each metric. The shares of a cited answer sum to 1."""
+
+    word: tuple[float, ...]
+    """By the words that cite the source (Eq. 16)."""
+    pos: tuple[float, ...]
+    """By how early those sentences come (Eq. 17)."""
+    overall: tuple[float, ...]
+    """By both (Eq. 18)."""
+    cited: bool
+    """Whether the answer cites any source."""
+
+
+def impressions(answer: str, n_sources: int, uncited: Uncited = "zero") -> Impressions:
+    """Score an answer that cites `n_sources` sources with 1-based markers such as `[2]`.
+
+    An answer that cites nothing gives each source 0, or 1/n with `uncited="uniform"`.
+    """
+    return score_sentences(parse_answer(answer, n_sources), n_sources, uncited)
+
+
+def score_sentences(
+    sentences: Sequence[CitedSentence], n_sources: int, uncited: Uncited = "zero"
+) -> Impressions:
+    """Eq. 16-18, normalised over the sources. Uncited sentences still take up a position."""
+    check_n_sources(n_sources)
+    if uncited not in get_args(Uncited):
+        raise ConfigError(f"uncited is {uncited!r}. Use 'zero' or 'uniform'.")
+    unknown = [j for sentence in sentences for j in sentence.sources if not 0 <= j < n_sources]
+    if unknown:
+        raise ConfigError(
+            f"A sentence cites source {unknown[0]}, but n_sources is {n_sources}. "
+            f"Number the sources from 0 to {n_sources - 1}."
+        )
+    if not any(sentence.sources for sentence in sentences):
+        even = (1 / n_sources if uncited == "uniform" else 0.0,) * n_sources
+        return Impressions(even, even, even, cited=False)
+
+    words = [count_words(sentence.text) if sentence.sources else 0 for sentence in sentences]
+    if not any(words):  # "No [1]." has no word, yet source 1 gave the whole answer.
+        words = [1] * len(sentences)
+    decay = [_position_weight(i, len(sentences)) for i in range(len(sentences))]
+    both = [count * weight for count, weight in zip(words, decay, strict=True)]
+    return Impressions(
+        word=_shares(sentences, words, n_sources),
+        pos=_shares(sentences, decay, n_sources),
+        overall=_shares(sentences, both, n_sources),
+        cited=True,
+    )
+
+
+def _position_weight(i: int, length: int) -> float:
+    """Eq. 15."""
+    return math.exp(-i / (length - 1)) if length > 1 else 1.0
+
+
+def _shares(
+    sentences: Sequence[CitedSentence], values: Sequence[float], n_sources: int
+) -> tuple[float, ...]:
+    """Divide each sentence's value among its sources, and scale the totals to sum to 1."""
+    scores = [0.0] * n_sources
+    for sentence, value in zip(sentences, values, strict=True):
+        cited = set(sentence.sources)
+        for source in cited:
+            scores[source] += value / len(cited)
+    total = sum(scores)
+    return tuple(score / total for score in scores)
