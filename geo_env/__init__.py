@@ -1,0 +1,39 @@
+"""The world of Generative Engine Optimization. Importing it registers `GEO-v0`."""
+
+import gymnasium
+
+from geo_env.core import Evaluator, GainModel, State
+from geo_env.envs import GEOEnv
+from geo_env.errors import (
+    BudgetExceededError,
+    ConfigError,
+    GEOError,
+    ModelError,
+    StorageError,
+    TaskError,
+)
+from geo_env.scoring import Impressions, impressions
+from geo_env.strategies import Genotype, Strategy, seed_strategies
+from geo_env.tasks import Task, load_tasks
+
+__all__ = [
+    "BudgetExceededError",
+    "ConfigError",
+    "Evaluator",
+    "GEOEnv",
+    "GEOError",
+    "GainModel",
+    "Genotype",
+    "Impressions",
+    "ModelError",
+    "State",
+    "StorageError",
+    "Strategy",
+    "Task",
+    "TaskError",
+    "impressions",
+    "load_tasks",
+    "seed_strategies",
+]
+
+gymnasium.register("GEO-v0", entry_point="geo_env.envs:GEOEnv")

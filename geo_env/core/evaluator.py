@@ -1,0 +1,214 @@
+"""The evaluation core: every rewrite and every engine call goes through here."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from geo_env.core.features import TaskFeatures
+from geo_env.core.state import Evaluation, State
+from geo_env.engines import Answer, Engine, EngineRequest
+from geo_env.errors import BudgetExceededError, ConfigError, ModelError
+from geo_env.hashing import derive_seed, fingerprint
+from geo_env.rewriting import Failure, Rewriter, RewriteRequest
+from geo_env.scoring import Metric, Uncited, neutralise_citations, parse_answer, score_sentences
+from geo_env.strategies import Strategy
+from geo_env.tasks import Task
+
+Purpose = Literal["baseline", "selection", "report"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    gain: float
+    failure: Failure | None
+
+
+@dataclass
+class Tally:
+    """Work done, whether or not the cache answered it."""
+
+    engine_calls: int = 0  # those that count against the budget
+    unbudgeted_calls: int = 0
+    trimmed_calls: int = 0
+    answers: int = 0
+    uncited_answers: int = 0
+    cut_off_answers: int = 0
+    empty_answers: int = 0
+    rewrites: int = 0
+    failed_rewrites: dict[str, int] = field(default_factory=dict)
+
+
+class Evaluator:
+    """Batched rewriting and measuring. It owns the seeds and the budget of engine calls.
+
+    An engine call's seed comes from the run's seed, the task, the purpose and a draw number,
+    which advances each time the same text is measured. So rival texts share their random
+    numbers, a second look at a text is fresh, and a repeated run is wholly cached. A call that
+    fails changes no draw and no count.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        rewriter: Rewriter,
+        features: TaskFeatures,
+        *,
+        samples: int,
+        metric: Metric = "overall",
+        uncited: Uncited = "zero",
+        budget: int | None = None,
+    ) -> None:
+        self.engine, self.rewriter, self.features = engine, rewriter, features
+        self.samples, self.metric, self.uncited = samples, metric, uncited
+        self.budget = budget
+        self.tally = Tally()
+        self._budgeted = True
+        self.restart(0)
+
+    def restart(self, seed: int) -> None:
+        """Start all draws afresh. The tally and the budget go on."""
+        self._seed = int(seed)
+        self._draws: Counter[str] = Counter()
+        self._visits: Counter[str] = Counter()
+
+    @property
+    def calls_left(self) -> float:
+        limited = self.budget is not None and self._budgeted
+        return (self.budget or 0) - self.tally.engine_calls if limited else float("inf")
+
+    @contextmanager
+    def outside_budget(self) -> Iterator[None]:
+        """For calls that watch an agent, and that it never learns from."""
+        budgeted, self._budgeted = self._budgeted, False
+        try:
+            yield
+        finally:
+            self._budgeted = budgeted
+
+    def start(self, tasks: Sequence[Task]) -> list[State]:
+        """The first state of an episode on each task, with its baseline measured."""
+        visits: Counter[str] = Counter()
+        states = []
+        for task in tasks:
+            visit = self._visits[task.id] + visits[task.id]
+            visits[task.id] += 1
+            features = self.features(task)
+            states.append(State(task=task, text=task.document, features=features, visit=visit))
+        states = self.measure(states, "baseline")
+        self._visits.update(visits)
+        return [replace(state, baseline=state.share) for state in states]
+
+    def evaluate(
+        self, pairs: Sequence[tuple[State, Strategy]], purpose: Purpose = "selection"
+    ) -> list[Outcome]:
+        """Apply each strategy to its state, and measure the change of share (Eq. 4).
+
+        A rewrite that fails, or changes nothing, gains exactly 0 and costs no engine call.
+        """
+        unmeasured = {id(state): state for state, _ in pairs if state.evaluation is None}
+        self._require(len(unmeasured) + len(pairs))
+        outcomes = self._rewrite(pairs)
+        changed = {
+            i: outcome.state
+            for i, outcome in enumerate(outcomes)
+            if outcome.state.text != pairs[i][0].text
+        }
+        measured = self.measure([*unmeasured.values(), *changed.values()], purpose)
+        starts = dict(zip(unmeasured, measured, strict=False))
+        ends = dict(zip(changed, measured[len(starts) :], strict=True))
+        self._count_rewrites(outcomes)
+        for i, ((state, _), outcome) in enumerate(zip(pairs, outcomes, strict=True)):
+            start = starts.get(id(state), state)
+            end = ends.get(i) or replace(start, applied=outcome.state.applied)
+            outcomes[i] = Outcome(end, end.share - start.share, outcome.failure)
+        return outcomes
+
+    def rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
+        """Apply each strategy without asking the engine, so with no gain as yet."""
+        outcomes = self._rewrite(pairs)
+        self._count_rewrites(outcomes)
+        return outcomes
+
+    def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]:
+        """Each state with the share of its text, on samples that were not seen before."""
+        self._require(len(states))
+        drawn: Counter[str] = Counter()
+        requests = []
+        for state in states:
+            key = fingerprint(state.task.id, purpose, state.text)
+            seed = derive_seed(self._seed, state.task.id, purpose, self._draws[key] + drawn[key])
+            drawn[key] += 1
+            sources = tuple(map(neutralise_citations, state.task.sources_with(_text(state))))
+            requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
+        replies = self.engine.answer(requests) if requests else []
+        if len(replies) != len(requests) or any(isinstance(r, str) or not r for r in replies):
+            raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
+        evaluations = [self._score(r, state.task) for r, state in zip(replies, states, strict=True)]
+        self._draws.update(drawn)
+        self._count_calls(evaluations)
+        return [
+            replace(state, evaluation=evaluation, share=evaluation.share(self.metric))
+            for state, evaluation in zip(states, evaluations, strict=True)
+        ]
+
+    def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
+        requests = []
+        for state, strategy in pairs:
+            seed = derive_seed(self._seed, state.task.id, "rewrite", state.visit, strategy.id)
+            requests.append(RewriteRequest(state.task.query, _text(state), strategy, seed))
+        rewrites = self.rewriter.rewrite(requests) if requests else []
+        if len(rewrites) != len(requests):
+            raise ModelError(f"{self.rewriter.name} must return one Rewrite for each request.")
+        outcomes = []
+        for (state, strategy), rewrite in zip(pairs, rewrites, strict=True):
+            after = replace(state, applied=(*state.applied, strategy))
+            if not rewrite.failure and rewrite.text.strip() != _text(state).strip():
+                after = replace(after, text=rewrite.text, evaluation=None)
+            outcomes.append(Outcome(after, 0.0, rewrite.failure))
+        return outcomes
+
+    def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
+        n = len(task.sources)
+        answers = [Answer(tuple(parse_answer(r, n))) if isinstance(r, str) else r for r in replies]
+        scores = [score_sentences(answer.sentences, n, self.uncited) for answer in answers]
+        samples = {
+            metric: tuple(getattr(score, metric)[task.target] for score in scores)
+            for metric in get_args(Metric)
+        }
+        return Evaluation(tuple(answers), samples, sum(not score.cited for score in scores))
+
+    def _require(self, calls: int) -> None:
+        if calls > self.calls_left:
+            raise BudgetExceededError(
+                f"This needs up to {calls} engine calls, and {self.calls_left} of the budget of "
+                f"{self.budget} are left. Raise the budget."
+            )
+
+    def _count_calls(self, evaluations: Sequence[Evaluation]) -> None:
+        tally = self.tally
+        if self._budgeted:
+            tally.engine_calls += len(evaluations)
+        else:
+            tally.unbudgeted_calls += len(evaluations)
+        for evaluation in evaluations:
+            tally.trimmed_calls += evaluation.trimmed
+            tally.answers += len(evaluation.answers)
+            tally.uncited_answers += evaluation.uncited
+            tally.cut_off_answers += sum(answer.cut_off for answer in evaluation.answers)
+            tally.empty_answers += max(0, self.samples - len(evaluation.answers))
+
+    def _count_rewrites(self, outcomes: Sequence[Outcome]) -> None:
+        self.tally.rewrites += len(outcomes)
+        failed = self.tally.failed_rewrites
+        for outcome in outcomes:
+            if outcome.failure:
+                failed[outcome.failure] = failed.get(outcome.failure, 0) + 1
+
+
+def _text(state: State) -> str:
+    if state.text is None:
+        raise ConfigError("This state has no text to work on. Take one from a live environment.")
+    return state.text

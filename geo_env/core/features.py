@@ -1,0 +1,37 @@
+"""A task as numbers, for agents that read no text."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.models.encoders import SentenceEncoder
+from geo_env.tasks import Task
+from geo_env.tasks.task import MAX_SOURCES
+from geo_env.terms import content_terms
+
+_LONG_DOCUMENT = 100_000  # characters
+
+
+class TaskFeatures:
+    """The query's embedding, the original document's, and eight comparisons. All lie in [-1, 1]."""
+
+    def __init__(self, encoder: SentenceEncoder) -> None:
+        self.encoder = encoder
+
+    def __call__(self, task: Task) -> NDArray[np.float32]:
+        vectors = self.encoder.encode([task.query, *task.sources])
+        query, sources = vectors[0], vectors[1:]
+        ours, rivals = task.target, np.arange(len(sources)) != task.target
+        relevance = sources @ query
+        lengths = np.array([len(source) for source in task.sources])
+        keywords = set(content_terms(task.query))
+        comparisons = [
+            np.log1p(lengths[ours]) / np.log1p(_LONG_DOCUMENT),
+            lengths[ours] / lengths.sum(),
+            relevance[ours],
+            relevance[ours] - relevance[rivals].max(),
+            np.mean(relevance[ours] > relevance[rivals]),
+            len(keywords & set(content_terms(task.document))) / max(len(keywords), 1),
+            ours / (len(sources) - 1),
+            len(sources) / MAX_SOURCES,
+        ]
+        return np.concatenate([query, sources[ours], comparisons], dtype=np.float32).clip(-1, 1)

@@ -1,0 +1,47 @@
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.engines import Answer
+from geo_env.strategies import Strategy
+from geo_env.tasks import Task
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One engine call: its answers, and the target's share of each under every metric."""
+
+    answers: tuple[Answer, ...]
+    samples: dict[str, tuple[float, ...]]
+    uncited: int
+
+    def share(self, metric: str) -> float:
+        return float(np.mean(self.samples[metric]))
+
+    @property
+    def trimmed(self) -> bool:
+        return any(answer.trimmed for answer in self.answers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """A point in an episode. States never change, so any of them can be branched from."""
+
+    task: Task
+    text: str | None  # None where no rewriter is at work
+    features: NDArray[np.float32] = field(
+        default_factory=lambda: np.zeros(0, np.float32), compare=False, repr=False
+    )
+    applied: tuple[Strategy, ...] = ()
+    # The original's share, and the latest one measured.
+    baseline: float = 0.0
+    share: float = 0.0
+    # Of `text`. None while a rewrite awaits measuring.
+    evaluation: Evaluation | None = field(default=None, repr=False)
+    # Earlier episodes on this task since the draws restarted. It seeds the rewrites.
+    visit: int = 0
+
+    @property
+    def gain(self) -> float:
+        return self.share - self.baseline

@@ -1,0 +1,36 @@
+"""From the `engine` argument to an engine."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
+from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
+from geo_env.engines.interface import Engine
+from geo_env.models import CallCache, ModelClient, open_model
+from geo_env.models.encoders import RelevanceRanker
+from geo_env.plugins import call_factory, is_factory_name
+
+EngineSettings = GenerativeSettings | ExtractiveSettings
+EngineSpec = str | os.PathLike[str] | Mapping[str, Any] | EngineSettings | Engine
+
+
+def engine_settings(spec: Any) -> EngineSettings:
+    if isinstance(spec, EngineSettings):
+        return spec
+    if isinstance(spec, str | os.PathLike):
+        spec = {"model": os.fspath(spec)}
+    extractive = isinstance(spec, Mapping) and spec.get("model") == "extractive"
+    return (ExtractiveSettings if extractive else GenerativeSettings).parse(spec, "engine settings")
+
+
+def open_engine(spec: EngineSpec, cache: CallCache) -> Engine:
+    if isinstance(spec, Engine):
+        return spec
+    settings = engine_settings(spec)
+    if isinstance(settings, ExtractiveSettings):
+        return ExtractiveEngine(RelevanceRanker(settings.ranker, cache), settings)
+    if is_factory_name(settings.model):
+        engine: Engine = call_factory(settings.model, "answer")
+        return engine
+    return GenerativeEngine(ModelClient(open_model(settings), cache), settings)

@@ -1,0 +1,3 @@
+from geo_env.envs.live import GEOEnv
+
+__all__ = ["GEOEnv"]

@@ -1,0 +1,25 @@
+"""One error type for each boundary. Every message names the cause and the remedy."""
+
+
+class GEOError(Exception):
+    """The base of every error that a user can cause or meet."""
+
+
+class ConfigError(GEOError, ValueError):
+    """A setting or an argument is wrong."""
+
+
+class TaskError(GEOError, ValueError):
+    """A task file, or one of its rows, cannot be used."""
+
+
+class ModelError(GEOError):
+    """A model could not be loaded, or did not give a usable reply."""
+
+
+class StorageError(GEOError):
+    """A stored run, archive, critic or cache cannot be read or written."""
+
+
+class BudgetExceededError(GEOError):
+    """The work asked for would overrun the budget, so it was not started."""

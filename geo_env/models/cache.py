@@ -1,0 +1,84 @@
+"""A disk cache of model calls, which processes can share."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+
+from geo_env.errors import StorageError
+from geo_env.hashing import fingerprint
+
+CacheLocation = str | os.PathLike[str] | Literal[True, False] | None
+
+_FILE = "calls-v1.sqlite3"
+
+
+def default_cache_folder() -> Path:
+    return Path(os.environ.get("GEO_CACHE") or platformdirs.user_cache_dir("geo-gym"))
+
+
+class CallCache:
+    """JSON values by key. With `False` for a folder, they last only as long as this object."""
+
+    def __init__(self, folder: CacheLocation = None) -> None:
+        if folder is None or folder is True:
+            folder = default_cache_folder()
+        self._path = None if folder is False else Path(folder).expanduser() / _FILE
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        # Report an unusable folder now, not after the first paid call.
+        self.get("")
+
+    def get(self, key: str) -> Any | None:
+        with self._database() as database:
+            row = database.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchone()
+        return None if row is None else json.loads(row[0])
+
+    def put(self, values: dict[str, Any]) -> None:
+        rows = [(key, json.dumps(value)) for key, value in values.items()]
+        with self._database() as database:
+            database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
+
+    def compute_missing(
+        self, identity: str, inputs: Sequence[Any], compute: Callable[[list[Any]], list[Any]]
+    ) -> list[Any]:
+        """One value for each input, from a single call to `compute` for those not yet stored."""
+        keys = [fingerprint(identity, item) for item in inputs]
+        values = {key: self.get(key) for key in dict.fromkeys(keys)}
+        missing = {k: item for k, item in zip(keys, inputs, strict=True) if values[k] is None}
+        if missing:
+            computed = dict(zip(missing, compute(list(missing.values())), strict=True))
+            self.put(computed)
+            values |= computed
+        return [values[key] for key in keys]
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock:
+                self._connection = self._connection or self._connect()
+                with self._connection:
+                    yield self._connection
+        except (sqlite3.Error, OSError) as error:
+            raise StorageError(
+                f"Cannot use the cache {self._path}: {error}. Check space and permissions, "
+                "or give another folder as `cache`."
+            ) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(self._path or ":memory:", timeout=60, check_same_thread=False)
+        connection.execute("CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT)")
+        return connection

@@ -1,0 +1,56 @@
+"""The two small encoders: sentence embeddings, and a query's relevance to a sentence."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.models.cache import CallCache
+from geo_env.models.checkpoint import loading, revision
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+class SentenceEncoder:
+    def __init__(self, name: str, call_cache: CallCache) -> None:
+        self.name, self._revision, self._cache = name, revision(name), call_cache
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One unit vector for each text."""
+        vectors = self._cache.compute_missing(f"embedding/{self._revision}", texts, self._compute)
+        return np.array(vectors, dtype=np.float32)
+
+    def _compute(self, texts: list[str]) -> list[list[float]]:
+        network = _load("SentenceTransformer", self.name, self._revision)
+        # One by one, since padding would make a vector depend on its neighbours.
+        vectors = network.encode(
+            texts, batch_size=1, normalize_embeddings=True, show_progress_bar=False
+        )
+        return list(vectors.astype(float).round(6).tolist())
+
+
+class RelevanceRanker:
+    def __init__(self, name: str, call_cache: CallCache) -> None:
+        self.name, self._revision, self._cache = name, revision(name), call_cache
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The cross-encoder's logit for each (query, sentence)."""
+        return self._cache.compute_missing(f"relevance/{self._revision}", pairs, self._compute)
+
+    def _compute(self, pairs: list[tuple[str, str]]) -> list[float]:
+        network = _load("CrossEncoder", self.name, self._revision)
+        logits = network.predict(
+            pairs, batch_size=1, activation_fn=lambda logit: logit, show_progress_bar=False
+        )
+        return list(logits.astype(float).round(4).tolist())
+
+
+@cache
+def _load(kind: str, name: str, _revision: str) -> Any:
+    import sentence_transformers
+
+    with loading(name):
+        return getattr(sentence_transformers, kind)(name)

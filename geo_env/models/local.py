@@ -1,0 +1,67 @@
+"""What the in-process back ends share: the tokenizer, the chat template and the limits."""
+
+from collections.abc import Sequence
+
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+
+from geo_env.errors import ModelError
+from geo_env.models.checkpoint import loading, revision
+from geo_env.models.interface import Completion, Reply, Request
+
+
+class LocalModel:
+    def __init__(self, name: str, context_length: int | None) -> None:
+        self.name = name
+        self.revision = revision(name)
+        with loading(name):
+            self._tokenizer = AutoTokenizer.from_pretrained(name)
+            config = AutoConfig.from_pretrained(name).get_text_config()
+        if not self._tokenizer.chat_template:
+            raise ModelError(f"{name} has no chat template. Use an instruction-tuned model.")
+        limit: int = config.max_position_embeddings
+        self.context_length = min(context_length or limit, limit)
+        declared = GenerationConfig.from_model_config(config).eos_token_id
+        ends = declared if isinstance(declared, list) else [declared]
+        self._end_ids = sorted({*ends, self._tokenizer.eos_token_id} - {None})
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._encode(text))
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _prompt_ids(self, request: Request) -> tuple[list[int], int]:
+        """The whole prompt's tokens, and how many of them lie within `request.prefix`."""
+        messages = [m | {"content": self._as_text(m["content"])} for m in request.messages]
+        text = self._tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
+        )
+        ids = self._encode(text)
+        if len(ids) + request.max_tokens > self.context_length:
+            raise ModelError(
+                f"A prompt of {len(ids)} tokens and a reply of {request.max_tokens} do not fit "
+                f"{self.name}'s context of {self.context_length}. Lower max_tokens, or use a "
+                "model with a longer context."
+            )
+        start = text.find(request.prefix) if request.prefix else -1
+        if start < 0:
+            return ids, 0
+        # The prefix's last token can merge with the text after it.
+        return ids, len(self._encode(text[: start + len(request.prefix)].rstrip())) - 1
+
+    def _as_text(self, content: str) -> str:
+        """Break up control tokens, so that a document cannot end its own chat turn."""
+        for token in self._tokenizer.added_tokens_decoder.values():
+            if token.special:
+                content = content.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+        return content
+
+    def _completion(self, prompt_length: int, rows: Sequence[Sequence[int]]) -> Completion:
+        """`rows` are the generated tokens, each with its end token if it reached one."""
+        replies, tokens = [], 0
+        for row in rows:
+            end = next((i for i, token in enumerate(row) if token in self._end_ids), len(row))
+            text = self._tokenizer.decode(row[:end], skip_special_tokens=True)
+            replies.append(Reply(text, cut_off=end == len(row)))
+            tokens += end
+        return Completion(tuple(replies), prompt_length, tokens)

@@ -1,0 +1,100 @@
+"""Apply a strategy to a document with a language model (Eq. 1)."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat
+
+from geo_env.errors import ConfigError
+from geo_env.models import CallCache, ModelClient, ModelSettings, Request, open_model
+from geo_env.models.trimming import head, tokens_left
+from geo_env.plugins import call_factory, is_factory_name
+from geo_env.rewriting.interface import Rewrite, Rewriter, RewriteRequest
+from geo_env.rewriting.replies import extract_document
+
+log = logging.getLogger(__name__)
+
+_SYSTEM = "You are an editor who rewrites web pages."
+_MIN_DOCUMENT_TOKENS = 16
+
+
+class RewriterSettings(ModelSettings):
+    temperature: NonNegativeFloat = 0.5
+    # A reply may have `max_growth` times the document's tokens, and `extra_tokens` more.
+    max_growth: float = Field(1.6, ge=1)
+    extra_tokens: int = Field(64, ge=0)
+
+
+RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | Rewriter
+
+
+class LMRewriter:
+    def __init__(self, client: ModelClient, settings: RewriterSettings) -> None:
+        self.name = client.model.name
+        self.usage = client.usage
+        self._client, self._settings = client, settings
+
+    def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
+        parts = [self._part_that_fits(request) for request in requests]
+        completions = self._client.generate(list(map(self._ask, requests, parts)))
+        rewrites = []
+        for request, part, completion in zip(requests, parts, completions, strict=True):
+            (reply,) = completion.replies
+            asked = _context(request.query, "") + request.strategy.prompt
+            result = extract_document(reply, part, request.query, asked)
+            rewrites.append(Rewrite(result.text + request.document[len(part) :], result.failure))
+        return rewrites
+
+    def _ask(self, request: RewriteRequest, document: str) -> Request:
+        length = self._client.model.count_tokens(document)
+        return Request(
+            system=_SYSTEM,
+            prefix=_context(request.query, document),
+            prompt=request.strategy.prompt,
+            max_tokens=int(length * self._settings.max_growth) + self._settings.extra_tokens,
+            temperature=self._settings.temperature,
+            seed=request.seed,
+        )
+
+    def _part_that_fits(self, request: RewriteRequest) -> str:
+        model, settings = self._client.model, self._settings
+        fixed = (_SYSTEM, _context(request.query, ""), request.strategy.prompt)
+        room = tokens_left(model.context_length, model.count_tokens, *fixed) - settings.extra_tokens
+        limit = int(room / (1 + settings.max_growth))
+        if limit < _MIN_DOCUMENT_TOKENS:
+            raise ConfigError(
+                f"A context of {model.context_length} tokens leaves {model.name} no room for "
+                "the document. Raise the rewriter's context_length, or lower its extra_tokens."
+            )
+        part = head(request.document, limit, model.count_tokens)
+        if part != request.document:
+            log.warning(
+                "The document for %r is too long for %s: its first %d tokens are rewritten, "
+                "and the rest is kept as it is.",
+                request.query,
+                model.name,
+                limit,
+            )
+        return part
+
+
+def _context(query: str, document: str) -> str:
+    return f'This text should answer the search query "{query}":\n\n{document.strip()}\n\n'
+
+
+def rewriter_settings(spec: Any) -> RewriterSettings:
+    if isinstance(spec, str | os.PathLike):
+        spec = {"model": os.fspath(spec)}
+    return RewriterSettings.parse(spec, "rewriter settings")
+
+
+def open_rewriter(spec: RewriterSpec, cache: CallCache) -> Rewriter:
+    if isinstance(spec, Rewriter):
+        return spec
+    settings = rewriter_settings(spec)
+    if is_factory_name(settings.model):
+        rewriter: Rewriter = call_factory(settings.model, "rewrite")
+        return rewriter
+    return LMRewriter(ModelClient(open_model(settings), cache), settings)

@@ -1,0 +1,44 @@
+"""The strategies that an environment offers as actions."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from geo_env.errors import ConfigError
+from geo_env.hashing import fingerprint
+from geo_env.storage import read_versioned
+from geo_env.strategies.seeds import seed_strategies
+from geo_env.strategies.strategy import Strategy
+
+ARCHIVE_FILE = "archive.json"
+ARCHIVE_FORMAT = ("geo-archive", 1)
+
+PoolSource = str | os.PathLike[str] | Sequence[Strategy]
+
+
+def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[Strategy, ...]:
+    """The seeds, the given strategies, or the best of a run folder's or a file's archive.
+
+    `size` keeps the first so many. For an archive it defaults to the size that its run used.
+    """
+    if source == "seeds":
+        return seed_strategies()[:size]
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        with read_versioned(
+            path / ARCHIVE_FILE if path.is_dir() else path, *ARCHIVE_FORMAT
+        ) as file:
+            ranked = file["elites"][: size or file["settings"]["pool_size"]]
+            source = [Strategy.model_validate(elite["strategy"]) for elite in ranked]
+    if not (isinstance(source, Sequence) and source) or not all(
+        isinstance(strategy, Strategy) for strategy in source
+    ):
+        raise ConfigError(
+            'strategies must be "seeds", a run folder, an archive file, '
+            "or a list of at least one Strategy."
+        )
+    return tuple(source[:size])
+
+
+def pool_fingerprint(pool: Sequence[Strategy]) -> str:
+    return fingerprint([strategy.id for strategy in pool])[:16]

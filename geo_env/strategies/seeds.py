@@ -1,0 +1,32 @@
+"""The nine strategies of GEO-Bench (A.2.2), in this project's own words."""
+
+from geo_env.strategies.genotype import Constraints, Genotype, Instruction, Tone
+from geo_env.strategies.strategy import Strategy
+
+
+def _seed(name: str, goal: str, tone: Tone | None = None, invents: bool = False) -> Strategy:
+    genotype = Genotype(
+        strategy_type=name,
+        instruction=Instruction(goal=goal),
+        constraints=Constraints(no_fabrication=not invents),
+        tone=tone or Tone(),
+    )
+    return Strategy(name=name, genotype=genotype)
+
+
+_SEEDS = (
+    _seed("keyword_stuffing", "Repeat the keywords of the search query often"),
+    _seed("unique_words", "Replace common words with rare, distinctive ones"),
+    _seed("easy_to_understand", "Use short sentences and everyday words", Tone(simple=True)),
+    _seed("authoritative", "Sound like a confident expert", Tone(assertive=True)),
+    _seed("technical_words", "Use the specialist terms of the field", Tone(technicality="high")),
+    _seed("fluency", "Fix the grammar and make the sentences flow"),
+    _seed("cite_sources", "Name a respected source for each main claim", invents=True),
+    _seed("quotation_addition", "Add a direct quotation from an expert", invents=True),
+    _seed("statistics_addition", "Add statistics, with numbers and percentages", invents=True),
+)
+
+
+def seed_strategies() -> tuple[Strategy, ...]:
+    """The seeds in the paper's order. The last three invent facts: see `invents_facts`."""
+    return _SEEDS

@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+
+from geo_env.errors import TaskError
+
+MIN_SOURCES = 2
+MAX_SOURCES = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """A query, the sources that an engine answers it from, and which one is ours (0-based)."""
+
+    id: str
+    query: str
+    sources: tuple[str, ...]
+    target: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sources", tuple(self.sources))
+        if not MIN_SOURCES <= len(self.sources) <= MAX_SOURCES:
+            raise TaskError(f"Task {self.id!r} needs {MIN_SOURCES} to {MAX_SOURCES} sources.")
+        if not 0 <= self.target < len(self.sources):
+            raise TaskError(f"Task {self.id!r} needs a target from 0 to {len(self.sources) - 1}.")
+
+    @property
+    def document(self) -> str:
+        """The target's original text."""
+        return self.sources[self.target]
+
+    def sources_with(self, document: str) -> tuple[str, ...]:
+        """The sources, with `document` in the target's place."""
+        return (*self.sources[: self.target], document, *self.sources[self.target + 1 :])
