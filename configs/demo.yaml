@@ -1,0 +1,20 @@
+# Every stage with real models, in a few minutes on two cores. Too small to conclude anything.
+train_tasks: 3
+validation_tasks: 1
+test_tasks: 2
+tasks_per_batch: 2
+engine: extractive
+report_engine: HuggingFaceTB/SmolLM2-360M-Instruct
+rewriter: {batch_size: 5}
+critic: {warmup_epochs: 20, epochs: 1}
+evolution:
+  iterations: 2
+  parents: 2
+  neural_children: 1
+  symbolic_children: 3
+  exploit: 2
+  explore: 2
+  critic_updates: 1
+  evolver_updates: 1
+regret_every: 2
+max_rewrites: 2

@@ -9,12 +9,12 @@ from typing import Any
 from geo_env.errors import StorageError
 
 
-def write_text(path: Path, text: str) -> None:
+def write_file(path: Path, content: bytes) -> None:
     """Write the whole file or leave the old one in place."""
     partial = path.with_name(path.name + ".partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(text, encoding="utf-8")
+        partial.write_bytes(content)
         partial.replace(path)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error}. Check space and permissions.") from error
@@ -22,7 +22,7 @@ def write_text(path: Path, text: str) -> None:
 
 def write_versioned(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> None:
     document = {"format": kind, "version": version, **content}
-    write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+    write_file(path, (json.dumps(document, indent=1, allow_nan=False) + "\n").encode())
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The evaluation core: every rewrite and every engine call goes through here."""
 
+import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -66,7 +67,7 @@ class Evaluator:
         self.budget = budget
         self.tally = Tally()
         self._budgeted = True
-        self.restart(0)
+        self.restart(secrets.randbits(31))
 
     def restart(self, seed: int) -> None:
         """Start all draws afresh. The tally and the budget go on."""

@@ -111,7 +111,6 @@ class GEOEnv(gym.Env[Observation, Any]):
         )
         self._state: State | None = None
         self._steps_left = 0
-        self._seeded = False
         first = self.tasks[0]
         example = State(task=first, text=first.document, features=self.evaluator.features(first))
         self.observation_space = gym.spaces.Box(-1, 1, self._observe(example, 0).shape, np.float32)
@@ -128,9 +127,8 @@ class GEOEnv(gym.Env[Observation, Any]):
     ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
         task = self._choose_task(options or {})
-        if seed is not None or not self._seeded:
-            self.evaluator.restart(int(self.np_random.integers(2**31)) if seed is None else seed)
-            self._seeded = True
+        if seed is not None:
+            self.evaluator.restart(seed)
         (self._state,) = self.evaluator.start([task])
         self._steps_left = self.settings.max_rewrites
         return self._observe(self.state, self._steps_left), self._info()

@@ -70,7 +70,7 @@ class TransformersModel(LocalModel):
             )
             logits = output.logits[:, -1].float().cpu()
             for (i, j), row in zip(live, continues, strict=True):
-                rows[i][j].append(_sample(logits[row], requests[i].temperature, generators[i]))
+                rows[i][j].append(sample_token(logits[row], requests[i].temperature, generators[i]))
             going = [
                 k
                 for k, (i, j) in enumerate(live)
@@ -90,7 +90,8 @@ class TransformersModel(LocalModel):
         return torch.tensor(values, dtype=torch.long, device=self._device)
 
 
-def _sample(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:
+def sample_token(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:
     if temperature == 0:
         return int(logits.argmax())
-    return int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=generator))
+    probabilities = (logits.float().cpu() / temperature).softmax(-1)
+    return int(torch.multinomial(probabilities, 1, generator=generator))

@@ -1,0 +1,1 @@
+"""Runs: configuration, the training stages, tracking and the `geo` command."""

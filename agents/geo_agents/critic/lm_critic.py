@@ -1,0 +1,134 @@
+"""The paper's critic: a decoder with LoRA and a two-layer value head (Eq. 3)."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from geo_agents.backbone import Backbone, BackboneSettings
+from geo_agents.critic.labels import Labelled
+from geo_agents.critic.objective import Loss, hybrid_loss, preference_pairs
+from geo_agents.learner import Learner, torch_seeded
+from geo_agents.scale import REWARD_SCALE
+from geo_env import State, Strategy, Task
+from geo_env.errors import ConfigError
+
+_STRATEGIES_A_PASS = 64  # attention is quadratic in the packed length
+
+
+class CriticSettings(BackboneSettings):
+    # A longer document keeps its head and its tail.
+    document_tokens: PositiveInt = 1024
+    head_width: PositiveInt = 256
+    # Contexts in one step of offline alignment.
+    batch_size: PositiveInt = 2
+    # Lambda in Eq. 5.
+    regression_weight: NonNegativeFloat = 0.2
+    # Epochs of the head alone, then of head and LoRA together.
+    warmup_epochs: NonNegativeInt = 1
+    epochs: NonNegativeInt = 2
+    # A context gives every pair among its top strategies, and so many drawn from the rest.
+    dense_top: PositiveInt = 5
+    global_pairs: NonNegativeInt = 10
+
+
+class LMCritic(Learner):
+    """Predicts the gain of strategies on a document. `settings` are those of CriticSettings."""
+
+    settings: CriticSettings
+    file_format = ("geo-lm-critic", 1)
+
+    def __init__(self, model_name: str | None = None, *, seed: int = 0, **settings: Any) -> None:
+        super().__init__()
+        named = {} if model_name is None else {"model": os.fspath(model_name)}
+        self.settings = CriticSettings.parse(settings | named, "critic settings")
+        self._rng = np.random.default_rng(seed)
+        with torch_seeded(self._rng):
+            self.backbone = Backbone(self.settings)
+            self.head = torch.nn.Sequential(
+                torch.nn.Linear(self.backbone.width, self.settings.head_width),
+                torch.nn.GELU(),
+                torch.nn.Linear(self.settings.head_width, 1),
+            ).to(self.backbone.device)
+        self.eval()
+
+    def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
+        """The predicted change of share for each strategy."""
+        # The critic never reads the rivals, so an empty one stands in for them.
+        state = State(task=Task("scored", query, (document, ""), 0), text=document)
+        return list(self.predict([state], strategies)[0].tolist())
+
+    @torch.no_grad()
+    def predict(
+        self, states: Sequence[State], strategies: Sequence[Strategy]
+    ) -> NDArray[np.float64]:
+        if not all(isinstance(strategy, Strategy) for strategy in strategies):
+            raise ConfigError("The critic scores Strategy objects, such as seed_strategies().")
+        gains = np.zeros((len(states), len(strategies)))
+        for row, state in enumerate(states):
+            for start in range(0, len(strategies), _STRATEGIES_A_PASS):
+                columns = slice(start, start + _STRATEGIES_A_PASS)
+                scores = self.head(self.represent(state, strategies[columns]))
+                gains[row, columns] = scores[:, 0].cpu().numpy() / REWARD_SCALE
+        return gains
+
+    def represent(self, state: State, strategies: Sequence[Strategy]) -> torch.Tensor:
+        """h(x, s) of Eq. 3 for each strategy, from one pass over the context."""
+        context = self.backbone.encode_context(state, self.settings.document_tokens)
+        context += self.backbone.encode("\nRewriting strategy:\n")
+        summaries = [self.backbone.encode(f"{strategy.summary}\nGain:") for strategy in strategies]
+        last = torch.stack([states[-1] for states in self.backbone.read(context, summaries)])
+        # Backbones differ widely in the size of their states; unit length suits one learning rate.
+        return torch.nn.functional.normalize(last.float(), dim=-1)
+
+    def alignment_steps(self, contexts: int) -> tuple[int, int]:
+        """How many steps `align` takes: to warm up, and jointly."""
+        steps = math.ceil(contexts / self.settings.batch_size)
+        return steps * self.settings.warmup_epochs, steps * self.settings.epochs
+
+    def align(self, labels: Sequence[Labelled]) -> Iterator[Loss]:
+        """Offline alignment: warm up the head, then train jointly. Yields each step's loss."""
+        frozen: dict[int, torch.Tensor] = {}
+
+        def represent_once(labelled: Labelled) -> torch.Tensor:
+            if id(labelled) not in frozen:
+                self.backbone.eval()
+                with torch.no_grad():
+                    frozen[id(labelled)] = self._represent_labelled(labelled)
+            return frozen[id(labelled)]
+
+        size = self.settings.batch_size
+        for epoch in range(self.settings.warmup_epochs + self.settings.epochs):
+            warming = epoch < self.settings.warmup_epochs
+            order = self._rng.permutation(len(labels))
+            for start in range(0, len(labels), size):
+                batch = [labels[i] for i in order[start : start + size]]
+                yield self._step(batch, represent_once if warming else self._represent_labelled)
+
+    def learn(self, batch: Sequence[Labelled]) -> Loss:
+        """One joint update, as online calibration makes them."""
+        return self._step(batch, self._represent_labelled)
+
+    def _represent_labelled(self, labelled: Labelled) -> torch.Tensor:
+        return self.represent(labelled.state, labelled.strategies)
+
+    def _step(
+        self, batch: Sequence[Labelled], represent: Callable[[Labelled], torch.Tensor]
+    ) -> Loss:
+        settings, losses = self.settings, []
+        with self.updating(self._rng):
+            for labelled in batch:
+                rewards = [REWARD_SCALE * gain for gain in labelled.gains]
+                pairs = preference_pairs(
+                    rewards, settings.dense_top, settings.global_pairs, self._rng
+                )
+                scores = self.head(represent(labelled))[:, 0]
+                total, loss = hybrid_loss(scores, rewards, pairs, settings.regression_weight)
+                (total / len(batch)).backward()
+                losses.append(loss)
+        return Loss(*np.mean(losses, axis=0).tolist())

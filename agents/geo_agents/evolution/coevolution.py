@@ -1,0 +1,171 @@
+"""Algorithm 1: the archive, the evolver and the critic improve each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from geo_agents.archive import PND, Archive, Verdict
+from geo_agents.critic import Labelled
+from geo_agents.critic.objective import Loss
+from geo_agents.evolution.advantage import inversions, sibling_advantages
+from geo_agents.evolution.proposals import Family, Parents, Proposal, propose_at_random
+from geo_agents.scale import REWARD_SCALE
+from geo_env import GainModel, GEOEnv, State, Strategy
+from geo_env.settings import Settings
+
+T = TypeVar("T")
+Broods = dict[Parents, list[Proposal]]
+
+
+class EvolutionSettings(Settings):
+    iterations: NonNegativeInt = 100
+    # Each parent has so many children by the evolver, and by symbolic operators. The total
+    # should be well above exploit + explore, or screening does nothing.
+    parents: PositiveInt = 4
+    neural_children: NonNegativeInt = 3
+    symbolic_children: NonNegativeInt = 3
+    # K_top and K_rand: the candidates that the engine evaluates.
+    exploit: PositiveInt = 4
+    explore: NonNegativeInt = 4
+    # Alpha in Eq. 10.
+    sibling_weight: NonNegativeFloat = 0.8
+    # Updates an iteration, each on a sample of the buffers: retraining on all is quadratic.
+    critic_updates: NonNegativeInt = 2
+    evolver_updates: NonNegativeInt = 2
+    batch_size: PositiveInt = 2
+
+
+class Critic(GainModel, Protocol):
+    def learn(self, batch: Sequence[Labelled]) -> Loss: ...
+
+
+class Evolver(Protocol):
+    def propose(self, state: State, parents: Parents, count: int) -> list[Proposal]: ...
+
+    def learn(self, batch: Sequence[Family]) -> float: ...
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """What one iteration did."""
+
+    measured: Labelled  # the critic's favourite comes first
+    pnd: list[PND]
+    verdicts: list[Verdict]
+    inversions: list[bool]
+    critic_losses: list[Loss]
+    evolver_losses: list[float]
+
+
+class CoEvolution:
+    """`archive` starts as M_0. `offline` are gains already measured on the environment's tasks."""
+
+    def __init__(
+        self,
+        env: GEOEnv,
+        archive: Archive,
+        critic: Critic,
+        evolver: Evolver | None,
+        settings: EvolutionSettings,
+        rng: np.random.Generator,
+        offline: Sequence[Labelled] = (),
+    ) -> None:
+        self.env, self.archive, self.critic, self.evolver = env, archive, critic, evolver
+        self.settings, self._rng = settings, rng
+        # B_true holds the engine's labels. The evolver's buffer is B_true with B_pred, kept
+        # as whole families, since an advantage is relative to siblings of both kinds.
+        self.true_buffer: list[Labelled] = []
+        self.mixed_buffer: list[Family] = []
+        self._measured: dict[tuple[str, Strategy], float] = {}
+        for labelled in offline:
+            self._remember(labelled)
+
+    def run(self) -> Iterator[Iteration]:
+        """Iterate until the count is reached, or the budget cannot pay for another."""
+        for _ in range(self.settings.iterations):
+            if self.env.evaluator.calls_left < 2:  # a baseline and one candidate
+                return
+            yield self.iterate()
+
+    def iterate(self) -> Iteration:
+        self.env.reset(options={"task": int(self._rng.integers(len(self.env.tasks)))})
+        state = self.env.state
+
+        # Phase 1: hybrid candidate generation.
+        broods = self._generate(state)
+        candidates = [proposal.child for brood in broods.values() for proposal in brood]
+
+        # Phase 2: critic scoring and budgeted selection.
+        scored = candidates + [parents.parent for parents in broods]
+        gains = dict(zip(scored, self.critic.predict([state], scored)[0].tolist(), strict=True))
+        chosen = self._select(sorted(candidates, key=lambda child: -gains[child]))
+
+        # Phase 3: engine evaluation and joint reward aggregation.
+        measured = Labelled(state, tuple(chosen), tuple(self.env.probe(chosen).tolist()))
+        self._remember(measured)
+        gains = {s: self._measured.get((state.task.id, s), gain) for s, gain in gains.items()}
+        pnd = {child: self.archive.pnd(child, gains[child]) for child in candidates}
+        verdicts = [
+            self.archive.add(child, gains[child], (state.task.id, child) in self._measured)
+            for child in sorted(candidates, key=lambda child: -gains[child])
+        ]
+        self.true_buffer += [measured] if chosen else []
+        inverted = self._store_families(state, broods, gains, pnd)
+
+        # Phase 4: online updates.
+        evolver_losses = []
+        if self.evolver:
+            batches = self._batches(self.mixed_buffer, self.settings.evolver_updates)
+            evolver_losses = [self.evolver.learn(batch) for batch in batches]
+        batches_true = self._batches(self.true_buffer, self.settings.critic_updates)
+        critic_losses = [self.critic.learn(batch) for batch in batches_true]
+        return Iteration(
+            measured, list(pnd.values()), verdicts, inverted, critic_losses, evolver_losses
+        )
+
+    def _generate(self, state: State) -> Broods:
+        settings = self.settings
+        broods: Broods = {}
+        seen: set[str] = set()
+        for parent in self.archive.sample(settings.parents, self._rng):
+            others = [s for s in self.archive.sample(2, self._rng) if s != parent]
+            parents = Parents(parent, others[0] if others else parent)
+            proposals = []
+            if self.evolver and settings.neural_children:
+                proposals += self.evolver.propose(state, parents, settings.neural_children)
+            proposals += propose_at_random(parents, settings.symbolic_children, self._rng)
+            for proposal in proposals:
+                if proposal.child.id not in seen and proposal.child not in self.archive:
+                    seen.add(proposal.child.id)
+                    broods.setdefault(parents, []).append(proposal)
+        return broods
+
+    def _select(self, ranked: list[Strategy]) -> list[Strategy]:
+        top, rest = ranked[: self.settings.exploit], ranked[self.settings.exploit :]
+        chosen = top + [rest[i] for i in self._rng.permutation(len(rest))[: self.settings.explore]]
+        return chosen[: int(min(len(chosen), self.env.evaluator.calls_left))]
+
+    def _remember(self, labelled: Labelled) -> None:
+        for strategy, gain in zip(labelled.strategies, labelled.gains, strict=True):
+            self._measured[labelled.state.task.id, strategy] = gain
+
+    def _store_families(
+        self, state: State, broods: Broods, gains: dict[Strategy, float], pnd: dict[Strategy, PND]
+    ) -> list[bool]:
+        inverted = []
+        for parents, brood in broods.items():
+            deltas = [REWARD_SCALE * (gains[p.child] - gains[parents.parent]) for p in brood]
+            bonuses = [pnd[proposal.child].score for proposal in brood]
+            advantages = sibling_advantages(deltas, bonuses, self.settings.sibling_weight)
+            moves = tuple(proposal.move for proposal in brood)
+            self.mixed_buffer.append(Family(state, parents, moves, tuple(advantages)))
+            inverted += inversions(deltas, advantages)
+        return inverted
+
+    def _batches(self, buffer: Sequence[T], count: int) -> Iterator[list[T]]:
+        size = min(self.settings.batch_size, len(buffer))
+        for _ in range(count if buffer else 0):
+            yield [buffer[i] for i in self._rng.choice(len(buffer), size, replace=False)]

@@ -1,0 +1,83 @@
+"""Updating, saving and loading a network of which only a small part is trained."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from geo_agents.backbone import BackboneSettings
+from geo_env.errors import StorageError
+from geo_env.storage import read_versioned, write_file, write_versioned
+
+_SETTINGS = "settings.json"
+_WEIGHTS = "weights.safetensors"
+
+
+@contextmanager
+def torch_seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Initialisation and dropout take no generator, so borrow torch's own and put it back."""
+    with torch.random.fork_rng(range(torch.accelerator.device_count())):
+        torch.manual_seed(int(rng.integers(2**31)))
+        yield
+
+
+class Learner(torch.nn.Module):
+    """A subclass takes its settings as keyword arguments."""
+
+    settings: BackboneSettings
+    file_format: ClassVar[tuple[str, int]]
+
+    def trained_parameters(self) -> dict[str, torch.nn.Parameter]:
+        return {name: p for name, p in self.named_parameters() if p.requires_grad}
+
+    @cached_property
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(self.trained_parameters().values(), self.settings.learning_rate)
+
+    @contextmanager
+    def updating(self, rng: np.random.Generator) -> Iterator[None]:
+        """One optimizer step on the gradients that the block accumulates."""
+        self._optimizer.zero_grad()
+        self.train()
+        try:
+            with torch_seeded(rng):
+                yield
+        finally:
+            self.eval()
+        parameters = self.trained_parameters().values()
+        torch.nn.utils.clip_grad_norm_(parameters, self.settings.max_gradient_norm)
+        self._optimizer.step()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Store the settings and the trained weights. The base model is only named."""
+        weights = {name: p.detach().cpu() for name, p in self.trained_parameters().items()}
+        write_file(Path(folder) / _WEIGHTS, safetensors.torch.save(weights))
+        settings = self.settings.model_dump(exclude={"device"})
+        if Path(self.settings.model).is_dir():
+            settings["model"] = str(Path(self.settings.model).resolve())
+        write_versioned(Path(folder) / _SETTINGS, *self.file_format, {"settings": settings})
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
+        with read_versioned(Path(folder) / _SETTINGS, *cls.file_format) as saved:
+            settings = dict(saved["settings"], device=device)
+        path = Path(folder) / _WEIGHTS
+        try:
+            weights = safetensors.torch.load_file(path)
+        except (OSError, safetensors.SafetensorError) as error:
+            raise StorageError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
+        learner = cls(**settings)
+        expected = {name: p.shape for name, p in learner.trained_parameters().items()}
+        if {name: tensor.shape for name, tensor in weights.items()} != expected:
+            raise StorageError(
+                f"{path} does not fit {learner.settings.model}. Restore the model and the "
+                "settings that it was trained with."
+            )
+        learner.load_state_dict(weights, strict=False)
+        return learner

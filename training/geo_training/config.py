@@ -1,0 +1,109 @@
+"""The settings of a run: a preset or a YAML file, with key=value changes on top."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
+
+from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, EvolverSettings
+from geo_agents.planner import StopRuleName
+from geo_env import ConfigError
+from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
+from geo_env.rewriting import RewriterSettings, rewriter_settings
+from geo_env.scoring import Metric, Uncited
+from geo_env.settings import Settings
+
+# A wheel carries the presets inside the package; a checkout has them at its top.
+_PACKAGED = Path(__file__).parent / "presets"
+PRESETS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "configs"
+
+EngineField = Annotated[EngineSettings, BeforeValidator(engine_settings)]
+
+
+class RunConfig(Settings):
+    version: Literal[1] = 1
+    seed: NonNegativeInt = 0
+
+    dataset: str = "builtin"
+    train_split: str = "train"
+    test_split: str = "test"
+    # The last so many training tasks only measure the critic's NDCG.
+    validation_tasks: NonNegativeInt = 6
+    # Use only the first so many, validation aside. None takes all.
+    train_tasks: PositiveInt | None = None
+    test_tasks: PositiveInt | None = None
+
+    engine: EngineField = GenerativeSettings()
+    # The engine of the held-out evaluation, if not the one trained on.
+    report_engine: EngineField | None = None
+    rewriter: Annotated[RewriterSettings, BeforeValidator(rewriter_settings)] = RewriterSettings()
+    # Answers in an engine call. None is the engine's own default.
+    samples: PositiveInt | None = None
+    metric: Metric = "overall"
+    uncited: Uncited = "zero"
+    cache: str | Literal[False] | None = None
+    # Engine calls for labelling and co-evolution, cached and baseline ones included.
+    budget: PositiveInt | None = None
+    # Tasks whose requests are sent together.
+    tasks_per_batch: PositiveInt = 4
+
+    critic: CriticSettings = CriticSettings()
+    # None leaves only symbolic mutation and crossover.
+    evolver: EvolverSettings | None = EvolverSettings()
+    archive: ArchiveSettings = ArchiveSettings()
+    evolution: EvolutionSettings = EvolutionSettings()
+    # The best seed is probed every so many iterations, to estimate regret.
+    regret_every: PositiveInt = 5
+
+    stop: StopRuleName = "marginal"
+    max_rewrites: PositiveInt = 3
+
+
+def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
+    presets = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
+    path = presets.get(source) or Path(source).expanduser()
+    try:
+        values = _parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot read the config {source!r}: {error.strerror}. Give a YAML file or one of "
+            f"the presets {', '.join(presets)}."
+        ) from error
+    if not isinstance(values, dict | None):
+        raise ConfigError(f"{path} must hold lines of `setting: value`.")
+    values = values or {}
+    for override in overrides:
+        _apply(values, override)
+    return RunConfig.parse(values, "config")
+
+
+def _apply(values: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    if not equals or not text.strip():
+        raise ConfigError(f"Cannot read {override!r}. Write key=value, as in critic.epochs=3.")
+    *groups, name = key.strip().split(".")
+    for group in groups:
+        current = values.get(group)
+        # `engine: extractive` is short for `engine: {model: extractive}`.
+        if not isinstance(current, dict):
+            current = {} if current is None else {"model": current}
+        values[group] = values = current
+    values[name] = _parse_yaml(text, f"The value of {key}")
+
+
+class _StrictLoader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [str(key.value) for key, _ in node.value]
+        for name in names:
+            if names.count(name) > 1:
+                raise yaml.YAMLError(f"{name!r} is set twice; keep one")
+        return super().construct_mapping(node, deep)
+
+
+def _parse_yaml(text: str | bytes, subject: str) -> Any:
+    try:
+        return yaml.load(text, _StrictLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{subject} is not valid UTF-8 YAML: {error}") from error

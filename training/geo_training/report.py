@@ -1,0 +1,78 @@
+"""Print a run's summary."""
+
+from rich.console import Console
+from rich.table import Table
+
+from geo_training.intervals import MIN_CONCLUSIVE_TASKS
+from geo_training.summary import Example, Summary
+
+_VERDICTS = {1: "is better than", 0: "cannot be told apart from", -1: "is worse than"}
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    """`console` must have markup off, since documents and answers are full of brackets."""
+    _print_example(summary.held_out.example, console)
+    _print_training(summary, console)
+    _print_gains(summary, console)
+
+
+def _print_example(example: Example, console: Console) -> None:
+    console.rule("Example")
+    console.print(f"Query: {example.query}")
+    console.print(f"Strategies: {', '.join(example.strategies) or 'none'}")
+    for title, snapshot in (("Before", example.before), ("After", example.after)):
+        console.print(f"\n{title}: {100 * snapshot.share:.1f} points", style="bold")
+        console.print(f"Our source [{example.source_number}]: {snapshot.document}")
+        console.print(f"Answer: {snapshot.answer}")
+
+
+def _print_training(summary: Summary, console: Console) -> None:
+    console.rule("Training")
+    console.print(
+        f"{summary.train_tasks} tasks, {summary.iterations} iterations and "
+        f"{summary.work['training']['engine_calls']} calls to {summary.engine}. The archive has "
+        f"{summary.archive['size']} strategies in {summary.archive['coverage']} cells."
+    )
+    for ranker, cutoffs in summary.ndcg_after_evolution.items():
+        values = ", ".join(f"{name.upper()} {value.mean:.2f}" for name, value in cutoffs.items())
+        tasks = next(iter(cutoffs.values())).tasks
+        console.print(f"{values} on {tasks} validation tasks: {ranker.replace('_', '-')}")
+    work = summary.work.values()
+    failed = sum(sum(part["failed_rewrites"].values()) for part in work)
+    rewrites, uncited, answers, trimmed = (
+        sum(part[name] for part in work)
+        for name in ("rewrites", "uncited_answers", "answers", "trimmed_calls")
+    )
+    console.print(
+        f"In the whole run {failed} of {rewrites} rewrites failed, {uncited} of {answers} "
+        f"answers cited nothing, and {trimmed} engine calls had their sources trimmed."
+    )
+
+
+def _print_gains(summary: Summary, console: Console) -> None:
+    result = summary.held_out
+    names = {
+        "nothing": "doing nothing",
+        "best_seed": f"the best seed ({summary.best_seed})",
+        "planner": "the planner",
+    }
+    console.rule("Held-out gain")
+    console.print(f"Engine: {result.engine}, {result.samples} answers a call")
+    console.print(f"Rewriter: {summary.rewriter}")
+    table = Table("", f"Points of {summary.metric} share (95% interval)", "Length", box=None)
+    for key, gain in result.gains.items():
+        table.add_row(names[key], gain.points(), f"{result.length_ratio[key]:.2f}x")
+    console.print(table)
+    tasks = len(result.task_ids)
+    if not result.conclusive:
+        console.print(
+            f"A sample of {tasks} held-out tasks is too small to conclude anything. "
+            f"Use at least {MIN_CONCLUSIVE_TASKS}.",
+            style="yellow",
+        )
+        return
+    for key, difference in result.planner_minus.items():
+        verdict = _VERDICTS[difference.sign]
+        console.print(
+            f"On {tasks} tasks the planner {verdict} {names[key]}: {difference.points()}."
+        )
