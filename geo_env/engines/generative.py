@@ -1,15 +1,16 @@
 """An engine whose answers a language model writes (A.1.2)."""
 
 import logging
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
 from geo_env.engines.attribution import Attributor
 from geo_env.engines.interface import Answer, EngineRequest
 from geo_env.errors import ConfigError, ModelError
 from geo_env.models import ModelClient, ModelSettings, Request
+from geo_env.models.opening import is_server_url
 from geo_env.models.trimming import tokens_left, trim_evenly
 from geo_env.scoring import parse_answer
 
@@ -26,14 +27,23 @@ _TASKS = {
 }
 _DEFAULT_MAX_TOKENS = {"native": 512, "attributed": 80}
 _MIN_SOURCE_TOKENS = 16
+_MIN_ANSWERS_TO_JUDGE = 5
 
 
 class GenerativeSettings(ModelSettings):
     # "native" trusts the model's own [n]. Small models write none, and need "attributed".
+    # On a server the default is "native".
     citations: Literal["native", "attributed"] = "attributed"
     temperature: NonNegativeFloat = 0.5
     # The length of an answer: by default 80 if attributed, 512 if native.
     max_tokens: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cite_natively_on_a_server(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and is_server_url(values.get("model")):
+            return {"citations": "native", **values}
+        return values
 
 
 class GenerativeEngine:
@@ -44,7 +54,8 @@ class GenerativeEngine:
         self.usage = client.usage
         self._client, self._settings = client, settings
         self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS[settings.citations]
-        self._warned_of_trimming = False
+        self._warned_of_trimming = self._warned_of_citations = False
+        self._answers = self._uncited = 0
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
         shown = [self._fit(request) for request in requests]
@@ -66,8 +77,33 @@ class GenerativeEngine:
                     f"{self.name} wrote no answer to {request.query!r}. If it spends its tokens "
                     "on reasoning, raise the engine's max_tokens."
                 )
-            results.append(answers)
+            results.append(answers if attributor else self._check_citations(request, answers))
         return results
+
+    def _check_citations(self, request: EngineRequest, answers: list[Answer]) -> list[Answer]:
+        """Leave out answers that were cut off before a citation, and warn if most have none."""
+        kept = [answer for answer in answers if _cites(answer) or not answer.cut_off]
+        if not kept:
+            raise ModelError(
+                f"Every answer of {self.name} to {request.query!r} was cut off before it cited a "
+                "source. Raise the engine's max_tokens, or set citations: attributed if the "
+                "model does not cite."
+            )
+        self._answers += len(answers)
+        self._uncited += sum(not _cites(answer) for answer in answers)
+        mostly_uncited = (
+            self._answers >= _MIN_ANSWERS_TO_JUDGE and 2 * self._uncited > self._answers
+        )
+        if mostly_uncited and not self._warned_of_citations:
+            self._warned_of_citations = True
+            log.warning(
+                "%d of %d answers of %s cite no source, so its shares say little. For a model "
+                "that does not cite, set citations: attributed.",
+                self._uncited,
+                self._answers,
+                self.name,
+            )
+        return kept
 
     def _ask(self, request: EngineRequest, sources: Sequence[str]) -> Request:
         return Request(
@@ -104,3 +140,7 @@ class GenerativeEngine:
                 room,
             )
         return sources
+
+
+def _cites(answer: Answer) -> bool:
+    return any(sentence.sources for sentence in answer.sentences)

@@ -1,0 +1,245 @@
+"""Generation on an OpenAI-compatible server. The manual is `docs/servers.md`."""
+
+import logging
+import math
+import queue
+import string
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from geo_env.errors import ConfigError, ModelError
+from geo_env.hashing import derive_seed, fingerprint
+from geo_env.models.interface import Completion, Reply, Request
+from geo_env.models.opening import ModelSettings
+from geo_env.models.server_connection import ListedModel, ServerConnection
+from geo_env.scoring import strip_reasoning
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CONTEXT_LENGTH = 4096
+_MOST_FRUITLESS_ROUNDS = 3
+_PROSE = (string.ascii_letters + " ").encode()
+_ASCII = bytes(range(128))
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    refusal: Any = None
+
+
+class _Choice(BaseModel):
+    message: _Message | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Chat(BaseModel):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+class ServerModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._warned: set[str] = set()
+        self._warning = threading.Lock()
+        self._server = ServerConnection(
+            settings.model,
+            settings.api_key_env,
+            settings.concurrency,
+            settings.timeout,
+            settings.retries,
+        )
+        model = self._choose_model()
+        self.name = model.id
+        self.context_length = self._usable_context(model)
+        shaping = {"max_n", "max_tokens_field", "omit", "reasoning_tokens", "extra_body"}
+        self.identity = "server/" + fingerprint(
+            self._server.url, model.id, model.root, settings.model_dump(include=shaping)
+        )
+
+    def count_tokens(self, text: str) -> int:
+        """A high estimate. Trimming counts dozens of times a request, too often to ask a server."""
+        data = text.encode(errors="replace")
+        prose = len(data) - len(data.translate(None, _PROSE))
+        wide = _wide_bytes(text)
+        return math.ceil(prose / 3.5 + wide / 2) + len(data) - prose - wide
+
+    def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+        """After a failure no request starts, and those under way are yielded before the error."""
+        waiting = deque(enumerate(requests))
+        results: queue.SimpleQueue[tuple[int, Completion] | ModelError | None] = queue.SimpleQueue()
+        stop, abandoned = threading.Event(), threading.Event()
+
+        def work() -> None:
+            try:
+                while not stop.is_set() and (job := _take(waiting)):
+                    results.put((job[0], self._complete_one(job[1], stop, abandoned)))
+            except ModelError as error:
+                results.put(error)
+                stop.set()
+            finally:
+                results.put(None)
+
+        running, missing = min(len(requests), self._settings.concurrency), len(requests)
+        failure = None
+        try:
+            # Daemons, since an executor's threads would hold up the exit after Ctrl-C.
+            for _ in range(running):
+                threading.Thread(target=work, daemon=True).start()
+            while running:
+                result = results.get()
+                if result is None:
+                    running -= 1
+                elif isinstance(result, ModelError):
+                    failure = failure or result
+                else:
+                    missing -= 1
+                    yield result
+        finally:
+            stop.set()
+            abandoned.set()
+        if missing:
+            raise failure or ModelError(f"A request to {self.name} crashed. See the trace above.")
+
+    def _complete_one(
+        self, request: Request, stop: threading.Event, abandoned: threading.Event
+    ) -> Completion:
+        # Greedy samples are all alike, and vLLM refuses to draw several.
+        greedy = request.temperature == 0 and "temperature" not in self._settings.omit
+        wanted = 1 if greedy else request.n
+        replies: list[Reply] = []
+        prompt_tokens = reply_tokens = rounds = fruitless = 0
+        problem = "no choices. Check the server's log."
+        while len(replies) < wanted and fruitless < _MOST_FRUITLESS_ROUNDS:
+            if abandoned.is_set():
+                raise ModelError("The batch was interrupted.")
+            seed = derive_seed(request.seed, "round", rounds) if rounds else request.seed
+            n = min(wanted - len(replies), self._settings.max_n or wanted)
+            chat = self._server.post("chat/completions", self._body(request, n, seed), _Chat, stop)
+            read = [self._read(choice) for choice in chat.choices[:n]]
+            usable = [reply for reply in read if isinstance(reply, Reply)]
+            problem = next((why for why in read if isinstance(why, str)), problem)
+            usage = chat.usage or _Usage()
+            prompt_tokens += self._prompt_tokens(request, usage.prompt_tokens)
+            reply_tokens += usage.completion_tokens or sum(
+                self.count_tokens(reply.text) for reply in usable
+            )
+            replies += usable
+            rounds, fruitless = rounds + 1, 0 if usable else fruitless + 1
+        if not replies:
+            raise ModelError(f"{self.name} was asked {rounds} times, and returned {problem}")
+        if len(replies) < wanted:
+            self._warn_once(f"Some samples are left empty, since {self.name} returned {problem}")
+            replies += [Reply("", cut_off=False)] * (wanted - len(replies))
+        elif wanted > 1 and replies[0].text and len(set(replies)) == 1:
+            self._warn_once(
+                f"All samples of a request to {self.name} were identical, at a temperature above "
+                "0. If the server ignores the temperature, turn on its sampling or set samples=1."
+            )
+        return Completion(tuple(replies) * (request.n // wanted), prompt_tokens, reply_tokens)
+
+    def _body(self, request: Request, n: int, seed: int) -> dict[str, Any]:
+        settings = self._settings
+        body: dict[str, Any] = {"model": self.name, "messages": request.messages}
+        if n > 1:
+            body["n"] = n
+        if "max_tokens" not in settings.omit:
+            body[settings.max_tokens_field] = request.max_tokens + settings.reasoning_tokens
+        if "temperature" not in settings.omit:
+            body["temperature"] = request.temperature
+        if "seed" not in settings.omit:
+            body["seed"] = seed
+        return body | settings.extra_body
+
+    def _read(self, choice: _Choice) -> Reply | str:
+        """The reply, or what is wrong with a choice that is worth asking for again."""
+        message, reason = choice.message or _Message(), choice.finish_reason
+        if reason in ("abort", "error"):
+            return f"finish_reason {reason!r}. Check the server's log."
+        if reason == "content_filter" or message.refusal:
+            self._warn_once(f"{self.name} refused a prompt. Such replies count as empty.")
+            return Reply("", cut_off=False)
+        content = message.content
+        if isinstance(content, list):
+            content = "".join(part.text for part in content if part.type == "text")
+        cut_off = reason in ("length", "repetition")
+        if text := strip_reasoning(content or ""):
+            return Reply(text, cut_off)
+        if cut_off or message.reasoning or message.reasoning_content or (content or "").strip():
+            return (
+                "reasoning but no answer. Raise reasoning_tokens, or turn reasoning off "
+                "with extra_body."
+            )
+        return "null content. Check the server's log." if content is None else Reply("", False)
+
+    def _prompt_tokens(self, request: Request, reported: int | None) -> int:
+        text = request.system + "\n" + request.prefix + request.prompt
+        if not reported:
+            return self.count_tokens(text)
+        # Every word takes a token. The second bound is for scripts without spaces.
+        fewest = max(len(text.split()), _wide_bytes(text) // 16)
+        if self._settings.detect_cut_prompts and reported < 0.9 * fewest:
+            raise ModelError(
+                f"{self.name} read {reported} tokens of a prompt that has at least {fewest}, so "
+                "the server cut it. Raise the server's context, or lower context_length to match. "
+                "If it only miscounts, set detect_cut_prompts: false."
+            )
+        return reported
+
+    def _choose_model(self) -> ListedModel:
+        listed, name = self._server.list_models(), self._settings.served_model
+        if name:
+            # Lists omit aliases, so only a request can tell that a name is unknown.
+            return next((model for model in listed if model.id == name), ListedModel(id=name))
+        if len(listed) != 1:
+            raise ConfigError(
+                f"{self._server.url} lists {len(listed) or 'no'} models. "
+                + self._server.advice_on_models()
+            )
+        return listed[0]
+
+    def _usable_context(self, model: ListedModel) -> int:
+        limits = [limit for limit in (self._settings.context_length, model.max_model_len) if limit]
+        if not limits:
+            self._warn_once(
+                f"The server does not give the context length of {self.name}, so "
+                f"{DEFAULT_CONTEXT_LENGTH} tokens are used. Set context_length to change that."
+            )
+            return DEFAULT_CONTEXT_LENGTH
+        if min(limits) <= self._settings.reasoning_tokens:
+            raise ConfigError(f"reasoning_tokens must be below the context of {min(limits)}.")
+        return min(limits) - self._settings.reasoning_tokens
+
+    def _warn_once(self, message: str) -> None:
+        with self._warning:
+            if message not in self._warned:
+                self._warned.add(message)
+                log.warning("%s", message)
+
+
+def _take(waiting: deque[tuple[int, Request]]) -> tuple[int, Request] | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _wide_bytes(text: str) -> int:
+    """The bytes that characters outside ASCII take in UTF-8."""
+    return len(text.encode(errors="replace").translate(None, _ASCII))
