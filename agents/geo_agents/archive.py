@@ -29,7 +29,7 @@ class ArchiveSettings(Settings):
     # The top so many are the planner's pool.
     pool_size: PositiveInt = 25
     pnd_weight: NonNegativeFloat = 0.3
-    max_similarity: float = Field(0.9, gt=0, lt=1)
+    max_similarity: float = Field(default=0.9, gt=0, lt=1)
     ngram: PositiveInt = 3
 
 

@@ -20,7 +20,7 @@ class BackboneSettings(Settings):
     device: str = "auto"
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveFloat = 32
-    lora_dropout: float = Field(0.05, ge=0, lt=1)
+    lora_dropout: float = Field(default=0.05, ge=0, lt=1)
     learning_rate: PositiveFloat = 1e-3
     max_gradient_norm: PositiveFloat = 1.0
 

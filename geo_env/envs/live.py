@@ -67,8 +67,8 @@ class GEOEnv(gym.Env[Observation, Any]):
 
     ## Arguments
     - `dataset`, `split`: as for `load_tasks`, or a list of tasks
-    - `engine`, `rewriter`: a Hub name, a folder, a mapping of settings, or "module:factory".
-      `engine` may also be "extractive".
+    - `engine`, `rewriter`: a server's URL, a Hub name, a folder, a mapping of settings, or
+      "module:factory". `engine` may also be "extractive".
     - `strategies`, `pool_size`: as for `load_pool`
     - `cache`: a folder or False. By default the user's cache folder.
     - `samples`: answers in an engine call. By default 5, or 32 if extractive.
@@ -182,9 +182,9 @@ class GEOEnv(gym.Env[Observation, Any]):
                 f'reset takes options={{"task": N}}, with N from 0 to {len(self.tasks) - 1}; '
                 f"got {options!r}."
             )
-        return self.tasks[
-            self.np_random.integers(len(self.tasks)) if position is None else position
-        ]
+        if position is None:
+            position = self.np_random.integers(len(self.tasks))
+        return self.tasks[int(position)]
 
     def _observe(self, state: State, steps_left: int) -> Observation:
         progress = [strategy in state.applied for strategy in self.pool]

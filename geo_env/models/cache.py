@@ -5,11 +5,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
+from filelock import FileLock
 
 from geo_env.errors import StorageError
 from geo_env.hashing import fingerprint
@@ -17,6 +18,12 @@ from geo_env.hashing import fingerprint
 CacheLocation = str | os.PathLike[str] | Literal[True, False] | None
 
 _FILE = "calls-v1.sqlite3"
+# Without a write-ahead log, every stored call would wait for the disk.
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT);
+"""
 
 
 def default_cache_folder() -> Path:
@@ -77,8 +84,9 @@ class CallCache:
             ) from error
 
     def _connect(self) -> sqlite3.Connection:
-        if self._path:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path or ":memory:", timeout=60, check_same_thread=False)
-        connection.execute("CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT)")
+        # SQLite does not wait its turn to change the journal mode, hence the lock.
+        with FileLock(self._path.with_suffix(".lock")) if self._path else nullcontext():
+            path = self._path or ":memory:"
+            connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
+            connection.executescript(_SCHEMA)
         return connection

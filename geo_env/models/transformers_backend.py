@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, Cache
 
 from geo_env.errors import ModelError
 from geo_env.models.checkpoint import loading, weight_type
@@ -57,16 +57,16 @@ class TransformersModel(LocalModel):
         # (request, sample) of each unfinished row, and the row of the last pass that it continues.
         live = [(i, j) for i, request in enumerate(requests) for j in range(request.n)]
         continues = [i for i, _ in live]
-        cache = None
+        memory: dict[str, Any] = {}
         while live:
             positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             output = self._network(
                 input_ids=tokens,
                 attention_mask=mask,
                 position_ids=positions,
-                past_key_values=cache,
                 use_cache=True,
                 logits_to_keep=1,
+                **memory,
             )
             logits = output.logits[:, -1].float().cpu()
             for (i, j), row in zip(live, continues, strict=True):
@@ -77,8 +77,9 @@ class TransformersModel(LocalModel):
                 if rows[i][j][-1] not in self._end_ids and len(rows[i][j]) < requests[i].max_tokens
             ]
             live, kept = [live[k] for k in going], [continues[k] for k in going]
-            cache = output.past_key_values
+            memory = attention_cache(output)
             if kept != list(range(len(mask))):
+                (cache,) = memory.values()
                 cache.batch_select_indices(self._tensor(kept))
                 mask = mask[self._tensor(kept)]
             mask = torch.nn.functional.pad(mask, (0, 1), value=1)
@@ -88,6 +89,11 @@ class TransformersModel(LocalModel):
 
     def _tensor(self, values: list[Any]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self._device)
+
+
+def attention_cache(output: Any) -> dict[str, Any]:
+    """The keyword argument that continues from `output`. Its name varies with the release."""
+    return {name: value for name, value in output.items() if isinstance(value, Cache)}
 
 
 def sample_token(logits: torch.Tensor, temperature: float, generator: torch.Generator) -> int:

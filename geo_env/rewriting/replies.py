@@ -39,23 +39,27 @@ _PREAMBLE = _pattern(
 _ECHOED_QUERY = _pattern(rf"{_MARKUP}(?:search query|query|question){_COLON}([^\n]*+)")
 _PLAN = _pattern(rf"{_MARKUP}(?:plan|reasoning|thinking|analysis)(?:{_COLON}|[ \t*_]*+$)")
 _AFTERWORD = _pattern(
-    rf"^{_MARKUP}\(?(?:note: )?(?:(?:in )?(?:this|the|my) (?:{_CHANGED} {_THING}|rewrite|revision)\b"
+    rf"^{_MARKUP}\(?(?:note: )?"
+    rf"(?:(?:in )?(?:this|the|my) (?:{_CHANGED} {_THING}|rewrite|revision)\b"
     r"|this version (?:maintains|keeps|preserves|retains|uses|aims)"
     r"|I(?:['’]ve| have)? (?:also )?(?:rewr[io]t|revised|rephrased|reworded|simplified"
     r"|made (?:\w+ ){0,3}changes|kept the (?:original|same))"
     r"|(?:please )?let me know|I hope (?:this|that) helps"
     rf"|(?:key |main )?(?:changes(?: made)?|explanation|original {_THING}){_COLON})"
 )
+# A later paragraph that opens by speaking of "the text".
+_REMARK = _pattern(rf"\n\n[^\n.]{{0,40}}?\b(?:this|the) (?:original |{_CHANGED} )?text\b")
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)[\w-]*+[ \t]*+\n(.*?)(?:\n?\1|\Z)", re.DOTALL)
 _RULES = re.compile(r"\A\s*+[-*_=]{3,}+[ \t]*+$|^[-*_=]{3,}+\s*+\Z", re.MULTILINE)
 _TALK = _pattern(
     r"(?:I(?:['’]m| am) (?:sorry|unable|not able)|I (?:can['’]?not|can['’]t) (?:help|assist|re|do|"
     r"provide|fulfil)|I apologi[sz]e|as an AI\b|(?:could you )?please provide"
-    r"|th(?:is|e) (?:given |original )?text (?:is|does|should|provides|describes|explains|discusses))"
+    r"|th(?:is|e) (?:given |original )?text "
+    r"(?:is|does|should|provides|describes|explains|discusses))"
 )
 _EDIT = _pattern(
-    r"^[\s\d.)*-]*+(?:(?:in|after|before|to) (?:the )?(?:\w+ )?(?:sentence|paragraph|line|section)\b"
-    r".*\b(?:add|insert|replace|remove|change)"
+    r"^[\s\d.)*-]*+(?:(?:in|after|before|to) (?:the )?(?:\w+ )?"
+    r"(?:sentence|paragraph|line|section)\b.*\b(?:add|insert|replace|remove|change)"
     r"|(?:add|insert|replace|remove|change) (?:the |a )?(?:[\"“']|keyword|statistic|quot|citation))"
 )
 
@@ -97,16 +101,15 @@ def _unwrap(text: str, original: str, query: str) -> str:
     echo = _ECHOED_QUERY.match(text)
     if echo and added(echo) and content_terms(echo[1]) == content_terms(query):
         return text[echo.end() :]
-    for label in filter(added, _LABEL.finditer(text)):
-        if text[label.end() :].strip():
-            return text[label.end() :]
-        return text[: label.start()]
+    if label := next(filter(added, _LABEL.finditer(text)), None):
+        before, after = text[: label.start()], text[label.end() :].strip()
+        return after if after and not (before and _TALK.match(after)) else before
     if (plan := _PLAN.match(text)) and added(plan):
         return text[plan.end() :].strip().partition("\n\n")[2]
-    for afterword in filter(added, _AFTERWORD.finditer(text)):
-        if afterword.start():
-            return text[: afterword.start()]
-        return text.partition("\n")[2]
+    if afterword := next(filter(added, _AFTERWORD.finditer(text)), None):
+        return text[: afterword.start()] or text.partition("\n")[2]
+    if (remark := _REMARK.search(text)) and "text" not in content_terms(original):
+        return text[: remark.start()]
     quoted = text[:1] in '"“' and text[-1:] in '"”' and not re.search('["“”]', text[1:-1])
     if quoted and original.lstrip()[:1] not in '"“':
         return text[1:-1]

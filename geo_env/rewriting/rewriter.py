@@ -23,8 +23,8 @@ _MIN_DOCUMENT_TOKENS = 16
 class RewriterSettings(ModelSettings):
     temperature: NonNegativeFloat = 0.5
     # A reply may have `max_growth` times the document's tokens, and `extra_tokens` more.
-    max_growth: float = Field(1.6, ge=1)
-    extra_tokens: int = Field(64, ge=0)
+    max_growth: float = Field(default=1.6, ge=1)
+    extra_tokens: int = Field(default=64, ge=0)
 
 
 RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | Rewriter

@@ -29,7 +29,7 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
             path / ARCHIVE_FILE if path.is_dir() else path, *ARCHIVE_FORMAT
         ) as file:
             ranked = file["elites"][: size or file["settings"]["pool_size"]]
-            source = [Strategy.model_validate(elite["strategy"]) for elite in ranked]
+            return tuple(Strategy.model_validate(elite["strategy"]) for elite in ranked)
     if not (isinstance(source, Sequence) and source) or not all(
         isinstance(strategy, Strategy) for strategy in source
     ):

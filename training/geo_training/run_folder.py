@@ -16,6 +16,8 @@ CONFIG_FILE = "config.yaml"
 SUMMARY_FILE = "summary.json"
 SUMMARY_FORMAT = ("geo-summary", 1)
 _LOCK_FILE = ".lock"
+# These change no result, and an error may have asked the user to change them.
+_PACING = ("concurrency:", "retries:", "timeout:", "workers:")
 
 
 @contextmanager
@@ -39,11 +41,15 @@ def _check_reusable(folder: Path, config: RunConfig) -> None:
         if any(path.name != _LOCK_FILE for path in folder.iterdir()):
             raise ConfigError(f"{folder} holds other files. Give a new or empty folder as --out.")
         return
-    before = _as_yaml(load_config(str((folder / CONFIG_FILE).resolve())))
-    if before != _as_yaml(config):
-        lines = difflib.unified_diff(before.splitlines(), _as_yaml(config).splitlines(), n=0)
+    before = _deciding_lines(load_config(str((folder / CONFIG_FILE).resolve())))
+    if before != _deciding_lines(config):
+        lines = difflib.unified_diff(before, _deciding_lines(config), n=0)
         changes = "\n".join(line for line in list(lines)[2:] if line[0] in "+-")
         raise ConfigError(f"{folder} holds a run with other settings. Change --out.\n{changes}")
+
+
+def _deciding_lines(config: RunConfig) -> list[str]:
+    return [line for line in _as_yaml(config).splitlines() if not line.strip().startswith(_PACING)]
 
 
 def _as_yaml(config: RunConfig) -> str:

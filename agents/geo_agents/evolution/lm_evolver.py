@@ -15,7 +15,7 @@ from geo_agents.evolution.operators import OPERATORS
 from geo_agents.evolution.proposals import Family, Move, Parents, Proposal
 from geo_agents.learner import Learner, torch_seeded
 from geo_env import State
-from geo_env.models.transformers_backend import sample_token
+from geo_env.models.transformers_backend import attention_cache, sample_token
 
 _EXAMPLES = 3
 _PHRASE = re.compile(r"[^\W\d_][\w'’,-]*(?: [\w'’,-]+)+")
@@ -127,16 +127,15 @@ class LMEvolver(Learner):
 
     def _write(self, prompt: Tokens) -> str:
         """One phrase, or nothing if the model does not finish it within the limit."""
-        tokens, cache = prompt, None
+        tokens = prompt
+        memory: dict[str, Any] = {}
         written: Tokens = []
         generator = torch.Generator().manual_seed(int(self._rng.integers(2**31)))
         for _ in range(self.settings.phrase_tokens):
             inputs = torch.tensor([tokens], device=self.backbone.device)
-            output = self.backbone.lm(
-                inputs, past_key_values=cache, use_cache=True, logits_to_keep=1
-            )
+            output = self.backbone.lm(inputs, use_cache=True, logits_to_keep=1, **memory)
             token = sample_token(output.logits[0, -1], self.settings.temperature, generator)
-            tokens, cache = [token], output.past_key_values
+            tokens, memory = [token], attention_cache(output)
             written.append(token)
             phrase, *rest = re.split(r"[.\n<]", self.backbone.tokenizer.decode(written))
             if rest:
