@@ -1,6 +1,8 @@
 """The `geo` command."""
 
+import io
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +38,8 @@ def train(
         for stderr in (False, True)
     )
     _show_our_logs(messages)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a document may be in any script
     # Imported here, so that --help does not wait for torch.
     from geo_training.config import load_config
     from geo_training.progress import Display
