@@ -36,4 +36,6 @@ __all__ = [
     "seed_strategies",
 ]
 
-gymnasium.register("GEO-v0", entry_point="geo_env.envs:GEOEnv")
+gymnasium.register(
+    "GEO-v0", entry_point="geo_env.envs:GEOEnv", vector_entry_point="geo_env.envs:GEOVectorEnv"
+)

@@ -10,10 +10,11 @@ from typing import Literal, get_args
 from geo_env.core.features import TaskFeatures
 from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, EngineRequest
+from geo_env.engines.interface import as_answer
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.rewriting import Failure, Rewriter, RewriteRequest
-from geo_env.scoring import Metric, Uncited, neutralise_citations, parse_answer, score_sentences
+from geo_env.scoring import Metric, Uncited, neutralise_citations, score_sentences
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
 
@@ -173,7 +174,7 @@ class Evaluator:
 
     def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
         n = len(task.sources)
-        answers = [Answer(tuple(parse_answer(r, n))) if isinstance(r, str) else r for r in replies]
+        answers = [as_answer(reply, n) for reply in replies]
         scores = [score_sentences(answer.sentences, n, self.uncited) for answer in answers]
         samples = {
             metric: tuple(getattr(score, metric)[task.target] for score in scores)

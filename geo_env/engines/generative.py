@@ -51,7 +51,7 @@ class GenerativeEngine:
 
     def __init__(self, client: ModelClient, settings: GenerativeSettings) -> None:
         self.name = f"{client.model.name} ({settings.citations} citations)"
-        self.usage = client.usage
+        self.model, self.usage = client.model, client.usage
         self._client, self._settings = client, settings
         self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS[settings.citations]
         self._warned_of_trimming = self._warned_of_citations = False
@@ -82,7 +82,7 @@ class GenerativeEngine:
 
     def _check_citations(self, request: EngineRequest, answers: list[Answer]) -> list[Answer]:
         """Leave out answers that were cut off before a citation, and warn if most have none."""
-        kept = [answer for answer in answers if _cites(answer) or not answer.cut_off]
+        kept = [answer for answer in answers if answer.cited or not answer.cut_off]
         if not kept:
             raise ModelError(
                 f"Every answer of {self.name} to {request.query!r} was cut off before it cited a "
@@ -90,7 +90,7 @@ class GenerativeEngine:
                 "model does not cite."
             )
         self._answers += len(answers)
-        self._uncited += sum(not _cites(answer) for answer in answers)
+        self._uncited += sum(not answer.cited for answer in answers)
         mostly_uncited = (
             self._answers >= _MIN_ANSWERS_TO_JUDGE and 2 * self._uncited > self._answers
         )
@@ -140,7 +140,3 @@ class GenerativeEngine:
                 room,
             )
         return sources
-
-
-def _cites(answer: Answer) -> bool:
-    return any(sentence.sources for sentence in answer.sentences)

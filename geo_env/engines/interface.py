@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from geo_env.scoring import CitedSentence, format_answer
+from geo_env.scoring import CitedSentence, format_answer, parse_answer
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,14 @@ class Answer:
     @property
     def text(self) -> str:
         return format_answer(self.sentences)
+
+    @property
+    def cited(self) -> bool:
+        return any(sentence.sources for sentence in self.sentences)
+
+
+def as_answer(reply: Answer | str, n_sources: int) -> Answer:
+    return Answer(tuple(parse_answer(reply, n_sources))) if isinstance(reply, str) else reply
 
 
 @runtime_checkable

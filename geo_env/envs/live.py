@@ -1,41 +1,23 @@
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
 
 from geo_env.core import Evaluator, State, TaskFeatures
 from geo_env.engines import EngineSpec, open_engine
-from geo_env.envs.rendering import render_state, typical_answer
+from geo_env.envs.episodes import EnvSettings, Episode, EpisodeRules, Info, Observation
+from geo_env.envs.rendering import render_state
 from geo_env.errors import ConfigError
 from geo_env.models import DEFAULT_MODEL, CallCache
 from geo_env.models.cache import CacheLocation
-from geo_env.models.encoders import DEFAULT_ENCODER, SentenceEncoder
-from geo_env.rewriting import Failure, RewriterSpec, open_rewriter
-from geo_env.scoring import Metric, Uncited
-from geo_env.settings import Settings
+from geo_env.models.encoders import SentenceEncoder
+from geo_env.rewriting import RewriterSpec, open_rewriter
 from geo_env.strategies import Strategy, load_pool
 from geo_env.strategies.pool import PoolSource
 from geo_env.tasks import Task, load_tasks
-
-Observation = NDArray[np.float32]
-Info = dict[str, Any]
-
-
-class EnvSettings(Settings):
-    samples: PositiveInt | None = None
-    max_rewrites: PositiveInt = 3
-    metric: Metric = "overall"
-    reward: Literal["step", "final"] = "step"
-    uncited: Uncited = "zero"
-    pool_size: PositiveInt | None = None
-    budget: PositiveInt | None = None
-    encoder: str = DEFAULT_ENCODER
-    observe_document: bool = False
-    render_mode: Literal["ansi"] | None = None
 
 
 class GEOEnv(gym.Env[Observation, Any]):
@@ -98,64 +80,46 @@ class GEOEnv(gym.Env[Observation, Any]):
         self.tasks = _tasks(dataset, split)
         self.pool = load_pool(strategies, options.pool_size)
         self._cache = CallCache(cache)
-        self._encoder = SentenceEncoder(options.encoder, self._cache)
         opened = open_engine(engine, self._cache)
         self.evaluator = Evaluator(
             opened,
             open_rewriter(rewriter, self._cache),
-            TaskFeatures(self._encoder),
+            TaskFeatures(SentenceEncoder(options.encoder, self._cache)),
             samples=options.samples or int(getattr(opened, "default_samples", 5)),
             metric=options.metric,
             uncited=options.uncited,
             budget=options.budget,
         )
-        self._state: State | None = None
-        self._steps_left = 0
+        self.rules = EpisodeRules(self.evaluator, self.tasks, self.pool, options)
+        self._episode: Episode | None = None
         first = self.tasks[0]
         example = State(task=first, text=first.document, features=self.evaluator.features(first))
-        self.observation_space = gym.spaces.Box(-1, 1, self._observe(example, 0).shape, np.float32)
+        shape = self.rules.observe(Episode(example, 0)).shape
+        self.observation_space = gym.spaces.Box(-1, 1, shape, np.float32)
         self.action_space = gym.spaces.Discrete(len(self.pool) + 1)
 
     @property
-    def state(self) -> State:
-        if self._state is None:
+    def episode(self) -> Episode:
+        if self._episode is None:
             raise ConfigError("No episode has begun. Call reset() first.")
-        return self._state
+        return self._episode
+
+    @property
+    def state(self) -> State:
+        return self.episode.state
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        task = self._choose_task(options or {})
-        if seed is not None:
-            self.evaluator.restart(seed)
-        (self._state,) = self.evaluator.start([task])
-        self._steps_left = self.settings.max_rewrites
-        return self._observe(self.state, self._steps_left), self._info()
+        (self._episode,) = self.rules.begin(1, self.np_random, seed, options)
+        return self.rules.observe(self.episode), self.rules.info(self.episode)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        before = state = self.state
-        if not self._steps_left:
-            raise ConfigError("The episode has ended. Call reset() to begin another.")
-        if not self.action_space.contains(action):
-            raise ConfigError(
-                f"Action {action!r} is not a whole number from 0 to {len(self.pool)}."
-            )
-        masked = not self.action_masks()[int(action)]
-        steps_left = self._steps_left - 1 if action else 0
-        failure = None
-        if action and not masked:
-            measure_now = self.settings.reward == "step"
-            apply = self.evaluator.evaluate if measure_now else self.evaluator.rewrite
-            (outcome,) = apply([(state, self.pool[int(action) - 1])])
-            state, failure = outcome.state, outcome.failure
-        if not steps_left and state.evaluation is None:
-            (state,) = self.evaluator.measure([state])
-        observation = self._observe(state, steps_left)
-        # Only now, so that a step that failed can be tried again.
-        self._state, self._steps_left = state, steps_left
-        info = self._info(failure, masked)
-        return observation, state.share - before.share, not steps_left, False, info
+        (episode,) = self.rules.advance([self.episode], [action])
+        observation, info = self.rules.observe(episode), self.rules.info(episode)
+        self._episode = episode
+        return observation, episode.reward, episode.ended, False, info
 
     def probe(self, strategies: Sequence[Strategy]) -> NDArray[np.float64]:
         """The gain of each strategy, in the pool or not, from this state, without advancing."""
@@ -166,54 +130,13 @@ class GEOEnv(gym.Env[Observation, Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """True for each action that is allowed: stopping, and the strategies not yet used."""
-        return np.array([True, *(strategy not in self.state.applied for strategy in self.pool)])
+        return self.rules.mask(self.episode)
 
     def render(self) -> Any:
         return render_state(self.state, self.settings.metric)
 
     def close(self) -> None:
         self._cache.close()
-
-    def _choose_task(self, options: dict[str, Any]) -> Task:
-        position = options.get("task")
-        known = gym.spaces.Discrete(len(self.tasks))
-        if set(options) - {"task"} or not (position is None or known.contains(position)):
-            raise ConfigError(
-                f'reset takes options={{"task": N}}, with N from 0 to {len(self.tasks) - 1}; '
-                f"got {options!r}."
-            )
-        if position is None:
-            position = self.np_random.integers(len(self.tasks))
-        return self.tasks[int(position)]
-
-    def _observe(self, state: State, steps_left: int) -> Observation:
-        progress = [strategy in state.applied for strategy in self.pool]
-        parts: list[Any] = [
-            state.features,
-            [*progress, steps_left / self.settings.max_rewrites, state.share],
-        ]
-        if self.settings.observe_document:
-            parts.append(self._encoder.encode([state.text or ""])[0])
-        return np.concatenate(parts, dtype=np.float32).clip(-1, 1)
-
-    def _info(self, failure: Failure | None = None, masked: bool = False) -> Info:
-        state, evaluation = self.state, self.state.evaluation
-        return {
-            "task_id": state.task.id,
-            "query": state.task.query,
-            "document": state.text,
-            "applied": tuple(strategy.name for strategy in state.applied),
-            "baseline": state.baseline,
-            "impression": state.share,
-            "answer": typical_answer(state, self.settings.metric),
-            "uncited_rate": evaluation.uncited / len(evaluation.answers) if evaluation else 0.0,
-            "trimmed": bool(evaluation and evaluation.trimmed),
-            "rewrite_failure": failure,
-            "action_mask": self.action_masks(),
-            "masked_action": masked,
-            "state": state,
-            "pool": self.pool,
-        }
 
 
 def _tasks(dataset: str | os.PathLike[str] | Sequence[Task], split: str) -> Sequence[Task]:

@@ -33,7 +33,7 @@ RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | R
 class LMRewriter:
     def __init__(self, client: ModelClient, settings: RewriterSettings) -> None:
         self.name = client.model.name
-        self.usage = client.usage
+        self.model, self.usage = client.model, client.usage
         self._client, self._settings = client, settings
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:

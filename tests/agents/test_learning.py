@@ -7,10 +7,11 @@ import pytest
 
 import scripted
 from geo_agents import Archive, CoEvolution, EvolutionSettings, LMCritic, LMEvolver, TabuPlanner
-from geo_agents.critic import Labelled, mean_gains, ranking_quality
+from geo_agents.critic import mean_gains, ranking_quality
 from geo_agents.evolution import Family, Move, Parents
 from geo_agents.evolution.advantage import sibling_advantages
 from geo_env import State, seed_strategies
+from geo_training import labelling
 from geo_training.held_out import apply_once, play
 from geo_training.intervals import paired_difference
 
@@ -19,11 +20,8 @@ TRAIN, TEST = scripted.make_tasks()[:16], scripted.make_tasks()[16:]
 
 
 def label(env):
-    labels = []
-    for position in range(len(env.tasks)):
-        env.reset(seed=0, options={"task": position})
-        labels.append(Labelled(env.state, SEEDS, tuple(env.probe(SEEDS))))
-    return labels
+    env.evaluator.restart(0)
+    return labelling.label(env.evaluator, env.tasks, SEEDS)
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,12 @@
-"""The `geo` command."""
+"""The `geo` command. Its commands import their work late, so that --help is quick."""
 
 import io
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
@@ -12,58 +14,77 @@ from rich.logging import RichHandler
 
 from geo_env import GEOError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+if TYPE_CHECKING:
+    from geo_training.config import RunConfig
 
+app = typer.Typer(
+    help="Generative Engine Optimization: train agents that get a document cited more.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 
-@app.callback()
-def main() -> None:
-    """Generative Engine Optimization: train agents that get a document cited more."""
+ConfigArguments = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
+        help="A preset (demo, default, paper) or a YAML file, then changes to it, "
+        "such as evolution.iterations=20.",
+    ),
+]
 
 
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The run folder.", metavar="DIR")],
-    arguments: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
-            help="A preset (demo, default, paper) or a YAML file, then changes to it, "
-            "such as evolution.iterations=20.",
-        ),
-    ] = None,
+    arguments: ConfigArguments = None,
 ) -> None:
     """Align a critic, co-evolve an archive, and evaluate the planner on held-out tasks."""
-    output, messages = (
-        Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-        for stderr in (False, True)
-    )
-    _show_our_logs(messages)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a document may be in any script
-    # Imported here, so that --help does not wait for torch.
-    from geo_training.config import load_config
     from geo_training.progress import Display
     from geo_training.report import print_summary
     from geo_training.train import train as run
 
+    with _consoles() as (output, messages):
+        print_summary(run(_config(arguments), out, Display(messages)), output)
+        output.print(f"\nThe run is in {out}. For its curves, point TensorBoard's --logdir there.")
+
+
+@app.command()
+def check(arguments: ConfigArguments = None) -> None:
+    """Try the configured engine and rewriter on three tasks."""
+    from geo_training.check import check as findings
+
+    with _consoles() as (output, _):
+        for subject, finding in findings(_config(arguments)):
+            output.print(f"{subject:<18}{finding}", soft_wrap=True)
+
+
+def _config(arguments: list[str] | None) -> "RunConfig":
+    from geo_training.config import load_config
+
     overrides = list(arguments or ())
     named = overrides and ("=" not in overrides[0] or Path(overrides[0]).is_file())
-    try:
-        config = load_config(overrides.pop(0) if named else "default", overrides)
-        summary = run(config, out, Display(messages))
-    except GEOError as error:
-        messages.print(f"Error: {error}", style="red", soft_wrap=True)
-        raise typer.Exit(1) from error
-    print_summary(summary, output)
-    output.print(f"\nThe run is in {out}. For its curves, run TensorBoard with --logdir there.")
+    return load_config(overrides.pop(0) if named else "default", overrides)
 
 
-def _show_our_logs(console: Console) -> None:
+@contextmanager
+def _consoles() -> Iterator[tuple[Console, Console]]:
+    """One for results, and one for progress, warnings and a GEOError's message."""
     from transformers.utils import logging as transformers_logging
 
-    # Its bar for loading weights would tear through ours.
-    transformers_logging.disable_progress_bar()
+    transformers_logging.disable_progress_bar()  # it would tear through ours
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a document may be in any script
+    output, messages = (
+        Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+        for stderr in (False, True)
+    )
     for package in ("geo_env", "geo_agents"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
-        logger.handlers = [RichHandler(console=console, show_time=False, show_path=False)]
+        logger.handlers = [RichHandler(console=messages, show_time=False, show_path=False)]
+    try:
+        yield output, messages
+    except GEOError as error:
+        messages.print(f"Error: {error}", style="red", soft_wrap=True)
+        raise typer.Exit(1) from error

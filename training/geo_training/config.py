@@ -11,6 +11,7 @@ from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, Evolv
 from geo_agents.planner import StopRuleName
 from geo_env import ConfigError
 from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
+from geo_env.models.opening import ModelSettings, is_server_url
 from geo_env.rewriting import RewriterSettings, rewriter_settings
 from geo_env.scoring import Metric, Uncited
 from geo_env.settings import Settings
@@ -46,8 +47,8 @@ class RunConfig(Settings):
     cache: str | Literal[False] | None = None
     # Engine calls for labelling and co-evolution, cached and baseline ones included.
     budget: PositiveInt | None = None
-    # Tasks whose requests are sent together.
-    tasks_per_batch: PositiveInt = 4
+    # Tasks whose requests are sent together. None is 4, or as many as a server takes at once.
+    tasks_per_batch: PositiveInt | None = None
 
     critic: CriticSettings = CriticSettings()
     # None leaves only symbolic mutation and crossover.
@@ -59,6 +60,12 @@ class RunConfig(Settings):
 
     stop: StopRuleName = "marginal"
     max_rewrites: PositiveInt = 3
+
+    @property
+    def batch_of_tasks(self) -> int:
+        parts = (self.engine, self.report_engine, self.rewriter)
+        served = [p for p in parts if isinstance(p, ModelSettings) and is_server_url(p.model)]
+        return self.tasks_per_batch or max((part.concurrency for part in served), default=4)
 
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:

@@ -22,6 +22,7 @@ from geo_env.strategies.pool import ARCHIVE_FILE
 from geo_training import held_out, run_folder
 from geo_training.config import RunConfig
 from geo_training.intervals import Estimate, estimate
+from geo_training.labelling import label
 from geo_training.progress import Display
 from geo_training.splits import Splits, load_splits
 from geo_training.summary import HeldOut, Summary, summarise_held_out
@@ -113,16 +114,8 @@ class _Run:
         )
 
     def _label(self, tasks: Sequence[Task]) -> list[Labelled]:
-        evaluator, seeds, labels = self.env.evaluator, self.env.pool, []
-        for batch in self.display.batches(
-            tasks, self.config.tasks_per_batch, "Labelling the seeds"
-        ):
-            states = evaluator.start(batch)
-            outcomes = iter(evaluator.evaluate([(s, seed) for s in states for seed in seeds]))
-            for state in states:
-                gains = tuple(outcome.gain for outcome in islice(outcomes, len(seeds)))
-                labels.append(Labelled(state, seeds, gains))
-        return labels
+        batches = self.display.batches(tasks, self.config.batch_of_tasks, "Labelling the seeds")
+        return [row for batch in batches for row in label(self.env.evaluator, batch, self.env.pool)]
 
     def _align(self, offline: Sequence[Labelled], tracker: Tracker) -> None:
         steps = enumerate(self.critic.align(offline))
@@ -164,7 +157,7 @@ class _Run:
             "planner": lambda states: planner.choose(states, pool),
         }
         episodes: dict[str, list[tuple[State, State]]] = {name: [] for name in policies}
-        for tasks in self.display.batches(self.splits.test, config.tasks_per_batch, "Evaluating"):
+        for tasks in self.display.batches(self.splits.test, config.batch_of_tasks, "Evaluating"):
             for name, policy in policies.items():
                 episodes[name] += held_out.play(
                     evaluator, tasks, policy, config.max_rewrites, config.seed

@@ -1,0 +1,74 @@
+"""`geo check`: try the configured engine and rewriter before a long run depends on them."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from geo_env import Task, load_tasks, seed_strategies
+from geo_env.engines import Engine, EngineRequest, open_engine
+from geo_env.engines.interface import as_answer
+from geo_env.hashing import derive_seed
+from geo_env.models import CallCache
+from geo_env.rewriting import Rewriter, RewriteRequest, open_rewriter
+from geo_env.scoring import neutralise_citations
+from geo_training.config import RunConfig
+
+_TASKS = 3
+_SAMPLES = 5
+
+Finding = tuple[str, str]
+
+
+def check(config: RunConfig) -> Iterator[Finding]:
+    """Findings as they come. The cache is not used, so every call is really made."""
+    tasks = load_tasks(config.dataset, config.train_split)[:_TASKS]
+    for role, spec in (("engine", config.engine), ("report engine", config.report_engine)):
+        if spec:
+            engine = open_engine(spec, CallCache(False))
+            yield from _identify(role, engine)
+            yield from _try_engine(engine, tasks)
+    rewriter = open_rewriter(config.rewriter, CallCache(False))
+    yield from _identify("rewriter", rewriter)
+    yield from _try_rewriter(rewriter, tasks)
+
+
+def _identify(role: str, part: Engine | Rewriter) -> Iterator[Finding]:
+    yield role, part.name
+    if model := getattr(part, "model", None):
+        yield "  context length", f"{model.context_length} tokens"
+
+
+def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
+    calls, seconds = [], []
+    for task in tasks:
+        sources = tuple(map(neutralise_citations, task.sources))
+        request = EngineRequest(task.query, sources, _SAMPLES, derive_seed(task.id))
+        started = time.perf_counter()
+        (replies,) = engine.answer([request])
+        seconds.append(time.perf_counter() - started)
+        calls.append([as_answer(reply, len(sources)) for reply in replies])
+    answers = [answer for call in calls for answer in call]
+    cited = sum(answer.cited for answer in answers)
+    varied = any(len({answer.text for answer in call}) > 1 for call in calls)
+    advice = "; set citations: attributed" if 2 * cited < len(answers) else ""
+    yield "  answers", f"{len(answers)} of the {_SAMPLES * len(tasks)} asked for"
+    yield "  sampling", "works" if varied else "every sample is the same; check the temperature"
+    yield "  cited answers", f"{cited} of {len(answers)}{advice}"
+    yield _timing(seconds)
+
+
+def _try_rewriter(rewriter: Rewriter, tasks: Sequence[Task]) -> Iterator[Finding]:
+    results: Counter[str] = Counter()
+    seconds = []
+    for task, strategy in zip(tasks, seed_strategies(), strict=False):
+        request = RewriteRequest(task.query, task.document, strategy, derive_seed(task.id))
+        started = time.perf_counter()
+        (rewrite,) = rewriter.rewrite([request])
+        seconds.append(time.perf_counter() - started)
+        results[rewrite.failure or "usable"] += 1
+    yield "  rewrites", ", ".join(f"{count} {result}" for result, count in results.items())
+    yield _timing(seconds)
+
+
+def _timing(seconds: Sequence[float]) -> Finding:
+    return "  time a call", f"{min(seconds):.2f} to {max(seconds):.2f} s, loading included"

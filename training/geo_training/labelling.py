@@ -1,0 +1,18 @@
+"""Offline supervision: the gain of every strategy on every task (Eq. 4)."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from geo_agents.critic import Labelled
+from geo_env import Evaluator, Strategy, Task
+
+
+def label(
+    evaluator: Evaluator, tasks: Sequence[Task], strategies: Sequence[Strategy]
+) -> list[Labelled]:
+    states = evaluator.start(tasks)
+    outcomes = evaluator.evaluate(
+        [(state, strategy) for state in states for strategy in strategies]
+    )
+    gains = (outcome.gain for outcome in outcomes)
+    return [Labelled(s, tuple(strategies), tuple(islice(gains, len(strategies)))) for s in states]
