@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 import queue
 import subprocess
 import sys
@@ -30,6 +31,12 @@ log = logging.getLogger(__name__)
 
 _WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 _MOST_DEFAULT_WORKERS = 4  # each holds a copy of the weights
+# CTranslate2 reallocates its attention cache, a little larger, at every token. That fragments
+# glibc's heap to three times the memory needed, unless large blocks are mapped by themselves.
+_ALLOCATOR = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("mmap_threshold=4194304", "trim_threshold=134217728", "hugetlb=1")
+)
 
 
 class CTranslate2Model(LocalModel):
@@ -127,6 +134,7 @@ class CTranslate2Model(LocalModel):
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
+                    env={"GLIBC_TUNABLES": _ALLOCATOR} | dict(os.environ),
                     start_new_session=True,  # Ctrl-C is the parent's to handle
                 )
             )
