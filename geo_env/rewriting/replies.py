@@ -36,6 +36,10 @@ _PREAMBLE = _pattern(
     r"(?:rewr[io]t|revis)[^\n:.]{0,200}[:.]"
     rf"|{_MARKUP}(?:answer|output|response){_COLON}"
 )
+# A first paragraph that, after whatever else, announces the rewrite.
+_ANNOUNCEMENT = _pattern(
+    rf"[^\n]{{0,300}}?\bhere(?:['’]s| is) (?:the|an?|my|your) {_CHANGED} {_THING}[^\n]*+\n\n"
+)
 _ECHOED_QUERY = _pattern(rf"{_MARKUP}(?:search query|query|question){_COLON}([^\n]*+)")
 _PLAN = _pattern(rf"{_MARKUP}(?:plan|reasoning|thinking|analysis)(?:{_COLON}|[ \t*_]*+$)")
 _AFTERWORD = _pattern(
@@ -96,7 +100,7 @@ def _unwrap(text: str, original: str, query: str) -> str:
 
     if (fenced := _FENCED.match(text)) and not _FENCED.match(original.lstrip()):
         return fenced[2]
-    if (preamble := _PREAMBLE.match(text)) and added(preamble):
+    if (preamble := _PREAMBLE.match(text) or _ANNOUNCEMENT.match(text)) and added(preamble):
         return text[preamble.end() :]
     echo = _ECHOED_QUERY.match(text)
     if echo and added(echo) and content_terms(echo[1]) == content_terms(query):

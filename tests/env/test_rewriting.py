@@ -34,6 +34,7 @@ def rewrite(reply, original=ORIGINAL, **options):
         "Here is the rewritten text:\n\n{}",
         "Sure! Here's a clearer version of your text: {}",
         "Certainly.\n\n---\n\n{}\n\n---\n\nThis version keeps all the facts.",
+        "I made it more personal. Here's a rewritten version\n\n{}",
         "**Rewritten document:**\n{}",
         "## Revised Version\n{}",
         "Question: How do kites fly?\nText: {}",
