@@ -16,10 +16,12 @@ from geo_env.models import DEFAULT_MODEL, CallCache, ModelClient, open_model
 
 
 class RecordingClient(ModelClient):
-    def generate(self, requests):
-        completions = super().generate(requests)
-        self.last = requests[0], completions[0]
-        return completions
+    def read(self, requests, reader):
+        def record(position, completion):
+            self.last = requests[position], completion
+            return reader(position, completion)
+
+        return super().read(requests, record)
 
 
 def main() -> None:

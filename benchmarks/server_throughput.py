@@ -12,6 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from geo_env import GEOEnv, load_tasks
+from geo_env.engines import open_engine
+from geo_env.models import Account, CallCache, Ledger
+from geo_env.rewriting import open_rewriter
 from geo_training.labelling import label
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -22,10 +25,7 @@ DELAY = 0.2
 
 def reply(body):
     time.sleep(DELAY)
-    if "n" in body:
-        return mock_server.cited_answers(body)
-    document = body["messages"][-1]["content"].split("\n\n")[1]
-    return mock_server.chat(f"{document} This is edit {body['seed']}.")
+    return mock_server.engine_and_rewriter(body)
 
 
 def serve(pipe):
@@ -38,15 +38,18 @@ def requests_a_second(url, concurrency, count):
     builtin = load_tasks()
     tasks = [replace(builtin[i % len(builtin)], id=str(i)) for i in range(count)]
     model = {"model": url, "concurrency": concurrency}
-    with tempfile.TemporaryDirectory() as cache:
-        with GEOEnv(tasks, engine=model, rewriter=model, cache=cache) as env:
-            evaluator = env.evaluator
-            for task in tasks:
-                evaluator.features(task)  # the encoder is not what is being timed
+    with tempfile.TemporaryDirectory() as folder:
+        # As in a run: every reply goes to the cache and to the journal, both on disk.
+        cache, ledger = CallCache(folder), Ledger()
+        ledger.journal.open(Path(folder) / "journal.jsonl")
+        account = Account("both", ledger)
+        engine, rewriter = open_engine(model, cache, account), open_rewriter(model, cache, account)
+        with GEOEnv(tasks, engine=engine, rewriter=rewriter, cache=cache) as env:
             started = time.perf_counter()
-            label(evaluator, tasks, env.pool)
+            label(env.evaluator, tasks, env.pool)
             seconds = time.perf_counter() - started
-        return (evaluator.engine.usage.paid_calls + evaluator.rewriter.usage.paid_calls) / seconds
+        ledger.journal.close()
+    return ledger.paid("both").calls / seconds
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from geo_env.errors import (
     ConfigError,
     GEOError,
     ModelError,
+    SpendingLimitError,
     StorageError,
     TaskError,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "Genotype",
     "Impressions",
     "ModelError",
+    "SpendingLimitError",
     "State",
     "StorageError",
     "Strategy",

@@ -23,3 +23,7 @@ class StorageError(GEOError):
 
 class BudgetExceededError(GEOError):
     """The work asked for would overrun the budget, so it was not started."""
+
+
+class SpendingLimitError(BudgetExceededError):
+    """The next model call could overrun a limit on paid calls or tokens, so it was not made."""

@@ -1,6 +1,7 @@
 """A scripted OpenAI-compatible server on the loopback interface."""
 
 import json
+import random
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -49,6 +50,18 @@ def cited_answers(body: Body) -> Response:
     if n > 1 and body.get("temperature") == 0:
         return error(400, "n must be 1 when using greedy sampling")
     return chat(*(f"This is sample {seed + i} of the answer [1]." for i in range(n)))
+
+
+def engine_and_rewriter(body: Body) -> Response:
+    """Edits a document if asked for one reply, and else cites at random. A token is a word."""
+    prompt, rng = body["messages"][-1]["content"], random.Random(json.dumps(body))
+    if "n" in body:
+        texts = [f"This is so [{rng.randint(1, 5)}]. And that [1]." for _ in range(body["n"])]
+    else:
+        document = prompt.split("\n\n")[1]
+        texts = [f"{document} This is edit {rng.randrange(10**9)}."]
+    words = sum(len(text.split()) for text in texts)
+    return chat(*texts, prompt_tokens=len(prompt.split()) + 10, completion_tokens=words)
 
 
 class MockServer:

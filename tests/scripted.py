@@ -102,9 +102,10 @@ class Model:
     def count_tokens(self, text):
         return len(re.findall(r"\S+", text))
 
-    def complete(self, requests):
+    def complete(self, requests, account):
         for position, request in enumerate(requests):
             reply = self.reply(request)
             self.requests.append(request)
+            account.spend(15)
             reply = reply if isinstance(reply, Reply) else Reply(reply, cut_off=False)
             yield position, Completion((reply,) * request.n, 10, 5)

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 from geo_env.core.features import TaskFeatures
 from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, EngineRequest
-from geo_env.engines.interface import as_answer
+from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.rewriting import Failure, Rewriter, RewriteRequest
@@ -90,15 +90,18 @@ class Evaluator:
         finally:
             self._budgeted = budgeted
 
-    def start(self, tasks: Sequence[Task]) -> list[State]:
-        """The first state of an episode on each task, with its baseline measured."""
+    def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
+        """The first state of an episode on each task, with its baseline measured.
+
+        Features take longer than a fast server's answer, and an agent that reads text needs none.
+        """
         visits: Counter[str] = Counter()
         states = []
         for task in tasks:
             visit = self._visits[task.id] + visits[task.id]
             visits[task.id] += 1
-            features = self.features(task)
-            states.append(State(task=task, text=task.document, features=features, visit=visit))
+            state = State(task=task, text=task.document, visit=visit)
+            states.append(replace(state, features=self.features(task)) if with_features else state)
         states = self.measure(states, "baseline")
         self._visits.update(visits)
         return [replace(state, baseline=state.share) for state in states]
@@ -146,7 +149,7 @@ class Evaluator:
             sources = tuple(map(neutralise_citations, state.task.sources_with(_text(state))))
             requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
         replies = self.engine.answer(requests) if requests else []
-        if len(replies) != len(requests) or any(isinstance(r, str) or not r for r in replies):
+        if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
             raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
         evaluations = [self._score(r, state.task) for r, state in zip(replies, states, strict=True)]
         self._draws.update(drawn)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
@@ -9,8 +10,8 @@ from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from geo_env.engines.attribution import Attributor
 from geo_env.engines.interface import Answer, EngineRequest
 from geo_env.errors import ConfigError, ModelError
-from geo_env.models import ModelClient, ModelSettings, Request
-from geo_env.models.opening import is_server_url
+from geo_env.models import Completion, ModelClient, ModelSettings, Request, Usage
+from geo_env.models.settings import is_server_url
 from geo_env.models.trimming import tokens_left, trim_evenly
 from geo_env.scoring import parse_answer
 
@@ -45,40 +46,55 @@ class GenerativeSettings(ModelSettings):
             return {"citations": "native", **values}
         return values
 
+    def ask(self, request: EngineRequest) -> Request:
+        listing = "\n\n".join(f"[{n}] {text.strip()}" for n, text in enumerate(request.sources, 1))
+        return Request(
+            system=_SYSTEM,
+            prompt=f"Sources:\n{listing}\n\n{_TASKS[self.citations]}\nQuestion: {request.query}",
+            n=request.samples,
+            max_tokens=self.max_tokens or _DEFAULT_MAX_TOKENS[self.citations],
+            temperature=self.temperature,
+            seed=request.seed,
+        )
+
 
 class GenerativeEngine:
     default_samples = 5
 
     def __init__(self, client: ModelClient, settings: GenerativeSettings) -> None:
         self.name = f"{client.model.name} ({settings.citations} citations)"
-        self.model, self.usage = client.model, client.usage
-        self._client, self._settings = client, settings
-        self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS[settings.citations]
+        self.model, self._client, self._settings = client.model, client, settings
         self._warned_of_trimming = self._warned_of_citations = False
         self._answers = self._uncited = 0
 
+    @property
+    def usage(self) -> Usage:
+        return self._client.usage
+
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
         shown = [self._fit(request) for request in requests]
-        completions = self._client.generate(list(map(self._ask, requests, shown)))
-        results = []
-        for request, sources, completion in zip(requests, shown, completions, strict=True):
-            attributor = Attributor(sources) if self._settings.citations == "attributed" else None
-            answers = []
-            for reply in completion.replies:
-                sentences = parse_answer(reply.text, len(sources))
-                if attributor:
-                    sentences = [attributor.cite(sentence.text) for sentence in sentences]
-                # An empty reply is a failure. It is left out, not scored as citing nobody.
-                if sentences:
-                    trimmed = sources != request.sources
-                    answers.append(Answer(tuple(sentences), reply.cut_off, trimmed))
-            if not answers:
-                raise ModelError(
-                    f"{self.name} wrote no answer to {request.query!r}. If it spends its tokens "
-                    "on reasoning, raise the engine's max_tokens."
-                )
-            results.append(answers if attributor else self._check_citations(request, answers))
-        return results
+        return self._client.read(
+            list(map(self._settings.ask, shown)),
+            lambda i, completion: self._read(shown[i], completion, shown[i] != requests[i]),
+        )
+
+    def _read(self, request: EngineRequest, completion: Completion, trimmed: bool) -> list[Answer]:
+        attributed = self._settings.citations == "attributed"
+        attributor = Attributor(request.sources) if attributed else None
+        answers = []
+        for reply in completion.replies:
+            sentences = parse_answer(reply.text, len(request.sources))
+            if attributor:
+                sentences = [attributor.cite(sentence.text) for sentence in sentences]
+            # An empty reply is a failure. It is left out, not scored as citing nobody.
+            if sentences:
+                answers.append(Answer(tuple(sentences), reply.cut_off, trimmed))
+        if not answers:
+            raise ModelError(
+                f"{self.name} wrote no answer to {request.query!r}. If it spends its tokens on "
+                "reasoning, raise the engine's max_tokens. If it refuses, remove that task."
+            )
+        return answers if attributed else self._check_citations(request, answers)
 
     def _check_citations(self, request: EngineRequest, answers: list[Answer]) -> list[Answer]:
         """Leave out answers that were cut off before a citation, and warn if most have none."""
@@ -105,25 +121,11 @@ class GenerativeEngine:
             )
         return kept
 
-    def _ask(self, request: EngineRequest, sources: Sequence[str]) -> Request:
-        return Request(
-            system=_SYSTEM,
-            prompt=self._prompt(request.query, sources),
-            n=request.samples,
-            max_tokens=self._max_tokens,
-            temperature=self._settings.temperature,
-            seed=request.seed,
-        )
-
-    def _prompt(self, query: str, sources: Sequence[str]) -> str:
-        listing = "\n\n".join(f"[{n}] {text.strip()}" for n, text in enumerate(sources, start=1))
-        return f"Sources:\n{listing}\n\n{_TASKS[self._settings.citations]}\nQuestion: {query}"
-
-    def _fit(self, request: EngineRequest) -> tuple[str, ...]:
-        model = self._client.model
-        frame = self._prompt(request.query, [""] * len(request.sources))
-        room = tokens_left(model.context_length, model.count_tokens, _SYSTEM, frame)
-        room -= self._max_tokens
+    def _fit(self, request: EngineRequest) -> EngineRequest:
+        model = self.model
+        frame = self._settings.ask(replace(request, sources=("",) * len(request.sources)))
+        room = tokens_left(model.context_length, model.count_tokens, frame.system, frame.prompt)
+        room -= frame.max_tokens
         if room < _MIN_SOURCE_TOKENS * len(request.sources):
             raise ConfigError(
                 f"A context of {model.context_length} tokens leaves {model.name} no room for "
@@ -139,4 +141,4 @@ class GenerativeEngine:
                 model.name,
                 room,
             )
-        return sources
+        return replace(request, sources=sources)

@@ -36,6 +36,11 @@ def as_answer(reply: Answer | str, n_sources: int) -> Answer:
     return Answer(tuple(parse_answer(reply, n_sources))) if isinstance(reply, str) else reply
 
 
+def is_answer_list(replies: object) -> bool:
+    """Whether an engine's reply to one request can be scored."""
+    return bool(replies) and not isinstance(replies, str)
+
+
 @runtime_checkable
 class Engine(Protocol):
     """An engine may also have `default_samples`, for when the environment names no number."""

@@ -7,7 +7,7 @@ from typing import Any
 from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
 from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
 from geo_env.engines.interface import Engine
-from geo_env.models import CallCache, ModelClient, open_model
+from geo_env.models import Account, CallCache, ModelClient, open_model
 from geo_env.models.encoders import RelevanceRanker
 from geo_env.plugins import call_factory, is_factory_name
 
@@ -24,7 +24,7 @@ def engine_settings(spec: Any) -> EngineSettings:
     return (ExtractiveSettings if extractive else GenerativeSettings).parse(spec, "engine settings")
 
 
-def open_engine(spec: EngineSpec, cache: CallCache) -> Engine:
+def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = None) -> Engine:
     if isinstance(spec, Engine):
         return spec
     settings = engine_settings(spec)
@@ -33,4 +33,4 @@ def open_engine(spec: EngineSpec, cache: CallCache) -> Engine:
     if is_factory_name(settings.model):
         engine: Engine = call_factory(settings.model, "answer")
         return engine
-    return GenerativeEngine(ModelClient(open_model(settings), cache), settings)
+    return GenerativeEngine(ModelClient(open_model(settings), cache, account), settings)

@@ -72,20 +72,20 @@ class GEOEnv(gym.Env[Observation, Any]):
         engine: EngineSpec = DEFAULT_MODEL,
         rewriter: RewriterSpec = DEFAULT_MODEL,
         strategies: PoolSource = "seeds",
-        cache: CacheLocation = None,
+        cache: CacheLocation | CallCache = None,
         **settings: Any,
     ) -> None:
         self.settings = options = EnvSettings.parse(settings, "arguments for GEO-v0")
         self.render_mode = options.render_mode
         self.tasks = _tasks(dataset, split)
         self.pool = load_pool(strategies, options.pool_size)
-        self._cache = CallCache(cache)
+        self._cache = cache if isinstance(cache, CallCache) else CallCache(cache)
         opened = open_engine(engine, self._cache)
         self.evaluator = Evaluator(
             opened,
             open_rewriter(rewriter, self._cache),
             TaskFeatures(SentenceEncoder(options.encoder, self._cache)),
-            samples=options.samples or int(getattr(opened, "default_samples", 5)),
+            samples=options.samples or getattr(opened, "default_samples", None) or 5,
             metric=options.metric,
             uncited=options.uncited,
             budget=options.budget,

@@ -47,7 +47,10 @@ class CallCache:
             row = database.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchone()
         return None if row is None else json.loads(row[0])
 
-    def put(self, values: dict[str, Any]) -> None:
+    def put(self, key: str, value: Any) -> None:
+        self.put_all({key: value})
+
+    def put_all(self, values: dict[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in values.items()]
         with self._database() as database:
             database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
@@ -61,7 +64,7 @@ class CallCache:
         missing = {k: item for k, item in zip(keys, inputs, strict=True) if values[k] is None}
         if missing:
             computed = dict(zip(missing, compute(list(missing.values())), strict=True))
-            self.put(computed)
+            self.put_all(computed)
             values |= computed
         return [values[key] for key in keys]
 

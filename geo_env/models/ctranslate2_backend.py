@@ -37,6 +37,8 @@ _ALLOCATOR = ":".join(
     f"glibc.malloc.{setting}"
     for setting in ("mmap_threshold=4194304", "trim_threshold=134217728", "hugetlb=1")
 )
+# On Intel, packed weights take 0.9 GB more a worker for the default model, for the same replies.
+_WORKER_ENVIRONMENT = {"GLIBC_TUNABLES": _ALLOCATOR, "CT2_PACKED_GEMM": "0"}
 
 
 class CTranslate2Model(LocalModel):
@@ -59,7 +61,7 @@ class CTranslate2Model(LocalModel):
         self._in_use = threading.Lock()
         weakref.finalize(self, _stop, self._workers)
 
-    def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         prompts = [self._prompt_ids(request) for request in requests]
         batches = list(self._batches(requests))
         count = max(1, min(len(batches), self._most_workers))
@@ -134,7 +136,7 @@ class CTranslate2Model(LocalModel):
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
-                    env={"GLIBC_TUNABLES": _ALLOCATOR} | dict(os.environ),
+                    env=_WORKER_ENVIRONMENT | dict(os.environ),
                     start_new_session=True,  # Ctrl-C is the parent's to handle
                 )
             )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from geo_env.models.ledger import Account
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -19,6 +21,10 @@ class Request:
     max_tokens: int
     temperature: float
     seed: int
+
+    @property
+    def text(self) -> str:
+        return f"{self.system}\n{self.prefix}{self.prompt}"
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -39,6 +45,11 @@ class Completion:
     replies: tuple[Reply, ...]  # exactly `n`
     prompt_tokens: int
     reply_tokens: int
+    calls: int = 1  # more where a server had to be asked again
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.reply_tokens
 
 
 class LanguageModel(Protocol):
@@ -56,8 +67,10 @@ class LanguageModel(Protocol):
 
     def count_tokens(self, text: str) -> int: ...
 
-    def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def complete(
+        self, requests: Sequence[Request], account: Account
+    ) -> Iterator[tuple[int, Completion]]:
         """Yield each request's position and completion as it finishes, in any order.
 
-        A failure raises ModelError.
+        Every call is charged to `account`, within its limits. A failure raises ModelError.
         """

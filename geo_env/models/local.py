@@ -1,15 +1,17 @@
 """What the in-process back ends share: the tokenizer, the chat template and the limits."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 from geo_env.errors import ModelError
 from geo_env.models.checkpoint import loading, revision
 from geo_env.models.interface import Completion, Reply, Request
+from geo_env.models.ledger import Account
 
 
-class LocalModel:
+class LocalModel(ABC):
     def __init__(self, name: str, context_length: int | None) -> None:
         self.name = name
         self.revision = revision(name)
@@ -26,6 +28,21 @@ class LocalModel:
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(text))
+
+    def complete(
+        self, requests: Sequence[Request], account: Account
+    ) -> Iterator[tuple[int, Completion]]:
+        most_tokens = [len(self._prompt_ids(r)[0]) + r.n * r.max_tokens for r in requests]
+        start = 0
+        while start < len(requests):
+            end = start + account.ledger.affordable(most_tokens[start:])
+            for position, completion in self._generate(requests[start:end]):
+                account.spend(completion.tokens)
+                yield start + position, completion
+            start = end
+
+    @abstractmethod
+    def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]: ...
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

@@ -1,9 +1,7 @@
 """Generation on an OpenAI-compatible server. The manual is `docs/servers.md`."""
 
 import logging
-import math
 import queue
-import string
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,19 +9,19 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from geo_env.errors import ConfigError, ModelError
+from geo_env.errors import ConfigError, GEOError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.models.interface import Completion, Reply, Request
-from geo_env.models.opening import ModelSettings
+from geo_env.models.ledger import Account
 from geo_env.models.server_connection import ListedModel, ServerConnection
+from geo_env.models.settings import ModelSettings
+from geo_env.models.token_bounds import estimate_tokens, fewest_tokens, most_tokens
 from geo_env.scoring import strip_reasoning
 
 log = logging.getLogger(__name__)
 
 DEFAULT_CONTEXT_LENGTH = 4096
 _MOST_FRUITLESS_ROUNDS = 3
-_PROSE = (string.ascii_letters + " ").encode()
-_ASCII = bytes(range(128))
 
 
 class _Part(BaseModel):
@@ -74,23 +72,22 @@ class ServerModel:
         )
 
     def count_tokens(self, text: str) -> int:
-        """A high estimate. Trimming counts dozens of times a request, too often to ask a server."""
-        data = text.encode(errors="replace")
-        prose = len(data) - len(data.translate(None, _PROSE))
-        wide = _wide_bytes(text)
-        return math.ceil(prose / 3.5 + wide / 2) + len(data) - prose - wide
+        """An estimate. Trimming counts dozens of times a request, too often to ask a server."""
+        return estimate_tokens(text)
 
-    def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def complete(
+        self, requests: Sequence[Request], account: Account
+    ) -> Iterator[tuple[int, Completion]]:
         """After a failure no request starts, and those under way are yielded before the error."""
         waiting = deque(enumerate(requests))
-        results: queue.SimpleQueue[tuple[int, Completion] | ModelError | None] = queue.SimpleQueue()
+        results: queue.SimpleQueue[tuple[int, Completion] | GEOError | None] = queue.SimpleQueue()
         stop, abandoned = threading.Event(), threading.Event()
 
         def work() -> None:
             try:
                 while not stop.is_set() and (job := _take(waiting)):
-                    results.put((job[0], self._complete_one(job[1], stop, abandoned)))
-            except ModelError as error:
+                    results.put((job[0], self._complete_one(job[1], account, stop, abandoned)))
+            except GEOError as error:
                 results.put(error)
                 stop.set()
             finally:
@@ -106,7 +103,7 @@ class ServerModel:
                 result = results.get()
                 if result is None:
                     running -= 1
-                elif isinstance(result, ModelError):
+                elif isinstance(result, GEOError):
                     failure = failure or result
                 else:
                     missing -= 1
@@ -118,7 +115,7 @@ class ServerModel:
             raise failure or ModelError(f"A request to {self.name} crashed. See the trace above.")
 
     def _complete_one(
-        self, request: Request, stop: threading.Event, abandoned: threading.Event
+        self, request: Request, account: Account, stop: threading.Event, abandoned: threading.Event
     ) -> Completion:
         # Greedy samples are all alike, and vLLM refuses to draw several.
         greedy = request.temperature == 0 and "temperature" not in self._settings.omit
@@ -127,19 +124,22 @@ class ServerModel:
         prompt_tokens = reply_tokens = rounds = fruitless = 0
         problem = "no choices. Check the server's log."
         while len(replies) < wanted and fruitless < _MOST_FRUITLESS_ROUNDS:
-            if abandoned.is_set():
-                raise ModelError("The batch was interrupted.")
             seed = derive_seed(request.seed, "round", rounds) if rounds else request.seed
             n = min(wanted - len(replies), self._settings.max_n or wanted)
-            chat = self._server.post("chat/completions", self._body(request, n, seed), _Chat, stop)
-            read = [self._read(choice) for choice in chat.choices[:n]]
-            usable = [reply for reply in read if isinstance(reply, Reply)]
+            with account.ledger.holding(most_tokens(request.text) + n * self._most_reply(request)):
+                if abandoned.is_set():
+                    raise ModelError("The batch was interrupted.")
+                body = self._body(request, n, seed)
+                chat = self._server.post("chat/completions", body, _Chat, stop)
+                read = [self._read(choice) for choice in chat.choices[:n]]
+                usable = [reply for reply in read if isinstance(reply, Reply)]
+                usage = chat.usage or _Usage()
+                asked = usage.prompt_tokens or estimate_tokens(request.text)
+                written = usage.completion_tokens or sum(estimate_tokens(r.text) for r in usable)
+                account.spend(asked + written)
+            self._refuse_cut_prompt(request, usage.prompt_tokens)
             problem = next((why for why in read if isinstance(why, str)), problem)
-            usage = chat.usage or _Usage()
-            prompt_tokens += self._prompt_tokens(request, usage.prompt_tokens)
-            reply_tokens += usage.completion_tokens or sum(
-                self.count_tokens(reply.text) for reply in usable
-            )
+            prompt_tokens, reply_tokens = prompt_tokens + asked, reply_tokens + written
             replies += usable
             rounds, fruitless = rounds + 1, 0 if usable else fruitless + 1
         if not replies:
@@ -152,7 +152,12 @@ class ServerModel:
                 f"All samples of a request to {self.name} were identical, at a temperature above "
                 "0. If the server ignores the temperature, turn on its sampling or set samples=1."
             )
-        return Completion(tuple(replies) * (request.n // wanted), prompt_tokens, reply_tokens)
+        replies *= request.n // wanted
+        return Completion(tuple(replies), prompt_tokens, reply_tokens, rounds)
+
+    def _most_reply(self, request: Request) -> int:
+        limit = self.context_length if "max_tokens" in self._settings.omit else request.max_tokens
+        return limit + self._settings.reasoning_tokens
 
     def _body(self, request: Request, n: int, seed: int) -> dict[str, Any]:
         settings = self._settings
@@ -188,19 +193,14 @@ class ServerModel:
             )
         return "null content. Check the server's log." if content is None else Reply("", False)
 
-    def _prompt_tokens(self, request: Request, reported: int | None) -> int:
-        text = request.system + "\n" + request.prefix + request.prompt
-        if not reported:
-            return self.count_tokens(text)
-        # Every word takes a token. The second bound is for scripts without spaces.
-        fewest = max(len(text.split()), _wide_bytes(text) // 16)
-        if self._settings.detect_cut_prompts and reported < 0.9 * fewest:
+    def _refuse_cut_prompt(self, request: Request, reported: int | None) -> None:
+        fewest = fewest_tokens(request.text)
+        if self._settings.detect_cut_prompts and reported and reported < 0.9 * fewest:
             raise ModelError(
                 f"{self.name} read {reported} tokens of a prompt that has at least {fewest}, so "
                 "the server cut it. Raise the server's context, or lower context_length to match. "
                 "If it only miscounts, set detect_cut_prompts: false."
             )
-        return reported
 
     def _choose_model(self) -> ListedModel:
         listed, name = self._server.list_models(), self._settings.served_model
@@ -238,8 +238,3 @@ def _take(waiting: deque[tuple[int, Request]]) -> tuple[int, Request] | None:
         return waiting.popleft()
     except IndexError:
         return None
-
-
-def _wide_bytes(text: str) -> int:
-    """The bytes that characters outside ASCII take in UTF-8."""
-    return len(text.encode(errors="replace").translate(None, _ASCII))

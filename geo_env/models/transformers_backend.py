@@ -35,7 +35,7 @@ class TransformersModel(LocalModel):
             )
         return network.to(self._device).eval()
 
-    def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
+    def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         for start in range(0, len(requests), self._batch_size):
             batch = requests[start : start + self._batch_size]
             try:

@@ -26,6 +26,8 @@ def head(text: str, limit: int, count: TokenCounter) -> str:
 def trim_evenly(texts: Sequence[str], limit: int, count: TokenCounter) -> list[str]:
     """Cut the longest texts to one common length, so that all fit `limit` tokens together."""
     lengths = [count(text) for text in texts]
+    if sum(lengths) <= limit:
+        return list(texts)
     cap = bisect_right(
         range(1, max(lengths) + 1), limit, key=lambda cap: sum(min(n, cap) for n in lengths)
     )

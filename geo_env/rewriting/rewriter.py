@@ -3,13 +3,23 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field, NonNegativeFloat
 
 from geo_env.errors import ConfigError
-from geo_env.models import CallCache, ModelClient, ModelSettings, Request, open_model
-from geo_env.models.trimming import head, tokens_left
+from geo_env.models import (
+    Account,
+    CallCache,
+    Completion,
+    ModelClient,
+    ModelSettings,
+    Request,
+    Usage,
+    open_model,
+)
+from geo_env.models.trimming import TokenCounter, head, tokens_left
 from geo_env.plugins import call_factory, is_factory_name
 from geo_env.rewriting.interface import Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.replies import extract_document
@@ -26,6 +36,16 @@ class RewriterSettings(ModelSettings):
     max_growth: float = Field(default=1.6, ge=1)
     extra_tokens: int = Field(default=64, ge=0)
 
+    def ask(self, request: RewriteRequest, count: TokenCounter) -> Request:
+        return Request(
+            system=_SYSTEM,
+            prefix=_context(request.query, request.document),
+            prompt=request.strategy.prompt,
+            max_tokens=int(count(request.document) * self.max_growth) + self.extra_tokens,
+            temperature=self.temperature,
+            seed=request.seed,
+        )
+
 
 RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | Rewriter
 
@@ -33,33 +53,26 @@ RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | R
 class LMRewriter:
     def __init__(self, client: ModelClient, settings: RewriterSettings) -> None:
         self.name = client.model.name
-        self.model, self.usage = client.model, client.usage
-        self._client, self._settings = client, settings
+        self.model, self._client, self._settings = client.model, client, settings
+
+    @property
+    def usage(self) -> Usage:
+        return self._client.usage
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
-        parts = [self._part_that_fits(request) for request in requests]
-        completions = self._client.generate(list(map(self._ask, requests, parts)))
-        rewrites = []
-        for request, part, completion in zip(requests, parts, completions, strict=True):
-            (reply,) = completion.replies
-            asked = _context(request.query, "") + request.strategy.prompt
-            result = extract_document(reply, part, request.query, asked)
-            rewrites.append(Rewrite(result.text + request.document[len(part) :], result.failure))
-        return rewrites
+        shown = [replace(request, document=self._part_that_fits(request)) for request in requests]
+        asked = [self._settings.ask(request, self.model.count_tokens) for request in shown]
 
-    def _ask(self, request: RewriteRequest, document: str) -> Request:
-        length = self._client.model.count_tokens(document)
-        return Request(
-            system=_SYSTEM,
-            prefix=_context(request.query, document),
-            prompt=request.strategy.prompt,
-            max_tokens=int(length * self._settings.max_growth) + self._settings.extra_tokens,
-            temperature=self._settings.temperature,
-            seed=request.seed,
-        )
+        def read(i: int, completion: Completion) -> Rewrite:
+            (reply,), request, part = completion.replies, requests[i], shown[i].document
+            prompt = _context(request.query, "") + asked[i].prompt
+            result = extract_document(reply, part, request.query, prompt)
+            return Rewrite(result.text + request.document[len(part) :], result.failure)
+
+        return self._client.read(asked, read)
 
     def _part_that_fits(self, request: RewriteRequest) -> str:
-        model, settings = self._client.model, self._settings
+        model, settings = self.model, self._settings
         fixed = (_SYSTEM, _context(request.query, ""), request.strategy.prompt)
         room = tokens_left(model.context_length, model.count_tokens, *fixed) - settings.extra_tokens
         limit = int(room / (1 + settings.max_growth))
@@ -90,11 +103,11 @@ def rewriter_settings(spec: Any) -> RewriterSettings:
     return RewriterSettings.parse(spec, "rewriter settings")
 
 
-def open_rewriter(spec: RewriterSpec, cache: CallCache) -> Rewriter:
+def open_rewriter(spec: RewriterSpec, cache: CallCache, account: Account | None = None) -> Rewriter:
     if isinstance(spec, Rewriter):
         return spec
     settings = rewriter_settings(spec)
     if is_factory_name(settings.model):
         rewriter: Rewriter = call_factory(settings.model, "rewrite")
         return rewriter
-    return LMRewriter(ModelClient(open_model(settings), cache), settings)
+    return LMRewriter(ModelClient(open_model(settings), cache, account), settings)

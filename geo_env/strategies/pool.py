@@ -21,23 +21,22 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
 
     `size` keeps the first so many. For an archive it defaults to the size that its run used.
     """
-    if source == "seeds":
-        return seed_strategies()[:size]
     if isinstance(source, str | os.PathLike):
+        if source == "seeds":
+            return seed_strategies()[:size]
         path = Path(source).expanduser()
         with read_versioned(
             path / ARCHIVE_FILE if path.is_dir() else path, *ARCHIVE_FORMAT
         ) as file:
             ranked = file["elites"][: size or file["settings"]["pool_size"]]
             return tuple(Strategy.model_validate(elite["strategy"]) for elite in ranked)
-    if not (isinstance(source, Sequence) and source) or not all(
-        isinstance(strategy, Strategy) for strategy in source
-    ):
+    pool = tuple(source) if isinstance(source, Sequence) else ()
+    if not pool or not all(isinstance(strategy, Strategy) for strategy in pool):
         raise ConfigError(
             'strategies must be "seeds", a run folder, an archive file, '
             "or a list of at least one Strategy."
         )
-    return tuple(source[:size])
+    return pool[:size]
 
 
 def pool_fingerprint(pool: Sequence[Strategy]) -> str:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -55,3 +57,36 @@ def test_a_damaged_cache_is_explained(tmp_path):
     (tmp_path / "calls-v1.sqlite3").write_text("not a database, " * 100)
     with pytest.raises(StorageError, match="another folder"):
         CallCache(tmp_path)
+
+
+def test_a_completion_that_its_reader_refuses_is_asked_for_again(model, tmp_path):
+    def reader(position, completion):
+        if position == 0:
+            raise ModelError("unusable")
+
+    client, requests = ModelClient(model, CallCache(tmp_path)), [REQUEST, replace(REQUEST, seed=2)]
+    with pytest.raises(ModelError, match="unusable"):
+        client.read(requests, reader)
+    client.generate(requests)
+    assert [request.seed for request in model.requests] == [1, 2, 1]
+
+
+def test_two_processes_fill_a_new_cache_at_once(tmp_path):
+    code = """if True:
+        import sys
+        from geo_env.models import CallCache
+        print(flush=True), input()
+        cache = CallCache(sys.argv[1])
+        for n in range(500):
+            cache.put(f"{sys.argv[2]}{n}", n), cache.put(f"both{n}", n)
+            assert cache.get(f"both{n}") == n
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    writers = [subprocess.Popen([sys.executable, "-c", code, tmp_path, n], **pipes) for n in "ab"]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        print(file=writer.stdin, flush=True)
+    assert [writer.wait(120) for writer in writers] == [0, 0]
+    cache = CallCache(tmp_path)
+    assert all(cache.get(f"{name}{n}") == n for name in ("a", "b", "both") for n in range(500))

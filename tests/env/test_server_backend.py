@@ -11,6 +11,7 @@ import pytest
 from geo_env import ConfigError, ModelError, seed_strategies
 from geo_env.engines import EngineRequest, engine_settings, open_engine
 from geo_env.models import (
+    Account,
     CallCache,
     ModelClient,
     ModelSettings,
@@ -395,7 +396,7 @@ class TestBatches:
 
     def test_a_completion_is_yielded_while_another_is_under_way(self, server):
         server.default = lambda body: chat("Quick.") if body["seed"] else HANG
-        completions = client(server).model.complete(batch(2))
+        completions = client(server).model.complete(batch(2), Account())
         assert next(completions)[0] == 1
         completions.close()
 

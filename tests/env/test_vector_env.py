@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import scripted
 from geo_env import ConfigError
-from mock_server import MockServer, chat, cited_answers
+from mock_server import MockServer, engine_and_rewriter
 
 
 @pytest.fixture
@@ -49,8 +49,7 @@ def test_a_server_gets_the_requests_of_all_episodes_together(make_vec):
 
     def reply(body):
         everyone.wait()
-        document = body["messages"][-1]["content"].split("\n\n")[1]
-        return cited_answers(body) if "n" in body else chat(f"{document} Edit {body['seed']}.")
+        return engine_and_rewriter(body)
 
     with MockServer(reply) as server:
         model = {"model": server.url, "retries": 0}

@@ -1,0 +1,97 @@
+"""What has been paid for, and the limits on it."""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple, NoReturn
+
+from geo_env.errors import SpendingLimitError
+from geo_env.models.journal import Journal
+
+_KEY = "paid"
+
+
+class Cost(NamedTuple):
+    calls: int = 0
+    tokens: int = 0
+
+
+class Ledger:
+    """A call starts only if the most that it can cost fits the limits. Threads may share it.
+
+    With an open journal, it counts what earlier attempts at the same run paid.
+    """
+
+    def __init__(self, max_calls: int | None = None, max_tokens: int | None = None) -> None:
+        self.journal = Journal()
+        self._max_calls, self._max_tokens = max_calls or math.inf, max_tokens or math.inf
+        self._paid: dict[str, Cost] = {}
+        self._under_way: list[int] = []
+        self._changed = threading.Condition()
+
+    def restore(self) -> None:
+        self._paid = {name: Cost(*cost) for name, cost in (self.journal.get(_KEY) or {}).items()}
+
+    def paid(self, account: str) -> Cost:
+        return self._paid.get(account, Cost())
+
+    def spend(self, account: str, tokens: int) -> None:
+        """Count one call."""
+        with self._changed:
+            before = self.paid(account)
+            self._paid[account] = Cost(before.calls + 1, before.tokens + tokens)
+            self.journal.put(_KEY, self._paid)
+
+    @contextmanager
+    def holding(self, most_tokens: int) -> Iterator[None]:
+        """Set one call's cost aside, waiting if those under way may yet leave enough over."""
+        with self._changed:
+            while not self._fits(1 + len(self._under_way), most_tokens + sum(self._under_way)):
+                if not self._under_way:
+                    self._refuse(most_tokens)
+                self._changed.wait()
+            self._under_way.append(most_tokens)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._under_way.remove(most_tokens)
+                self._changed.notify_all()
+
+    def affordable(self, most_tokens: Iterable[int]) -> int:
+        """How many of these calls, from the first on, may be made together. At least one."""
+        count = total = 0
+        for tokens in most_tokens:
+            if not self._fits(count + 1, total + tokens):
+                return count or self._refuse(tokens)
+            count, total = count + 1, total + tokens
+        return count
+
+    def _total(self) -> Cost:
+        return Cost(*map(sum, zip(*self._paid.values(), strict=True)))
+
+    def _fits(self, calls: int, tokens: int) -> bool:
+        paid = self._total()
+        return paid.calls + calls <= self._max_calls and paid.tokens + tokens <= self._max_tokens
+
+    def _refuse(self, most_tokens: int) -> NoReturn:
+        paid = self._total()
+        if paid.calls >= self._max_calls:
+            raise SpendingLimitError(f"{paid.calls} calls are paid for. Raise max_paid_calls.")
+        raise SpendingLimitError(
+            f"{paid.tokens} of {self._max_tokens} tokens are paid for, and the next call could "
+            f"take {most_tokens}. Raise max_paid_tokens."
+        )
+
+
+@dataclass(frozen=True)
+class Account:
+    """One user of a ledger, such as the engine. By default it has no limits."""
+
+    name: str = ""
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def spend(self, tokens: int) -> None:
+        self.ledger.spend(self.name, tokens)

@@ -1,0 +1,135 @@
+"""Which language model to use, and how to run or reach it."""
+
+import os
+import re
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from geo_env.settings import Settings
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+# Arguments of vllm.LLM that only decide how fast replies come.
+VLLM_PACING = {
+    "distributed_executor_backend",
+    "enable_prefix_caching",
+    "enforce_eager",
+    "gpu_memory_utilization",
+    "kv_cache_memory_bytes",
+    "max_num_batched_tokens",
+    "max_num_seqs",
+    "pipeline_parallel_size",
+    "tensor_parallel_size",
+}
+
+_OWN_FIELDS = {"model", "messages", "n", "seed", "stream", "temperature"}
+_NOT_FOR_VLLM = {
+    "hf_token": "put the token in HF_TOKEN, so that it is not saved with the settings",
+    "max_model_len": "set context_length",
+    "model": "set model",
+}
+
+
+def is_server_url(model: Any) -> bool:
+    return isinstance(model, str) and model.lower().startswith(("http://", "https://"))
+
+
+class ModelSettings(Settings):
+    model_config = ConfigDict(hide_input_in_errors=True)  # it may be a misplaced key
+
+    # A name on the Hub, a folder, or the URL of an OpenAI-compatible server.
+    model: str = DEFAULT_MODEL
+    # "auto" is CTranslate2 on a CPU, and transformers elsewhere.
+    backend: Literal["auto", "ctranslate2", "transformers", "vllm"] = "auto"
+    device: str = "auto"
+    # Use less of the context than the model has.
+    context_length: PositiveInt | None = None
+    # Requests decoded together: by default 4 with transformers, and 1 with CTranslate2, where
+    # more makes a reply depend on its neighbours.
+    batch_size: PositiveInt | None = None
+    # CTranslate2: processes, by default one a core, up to four.
+    workers: PositiveInt | None = None
+    # More arguments for vllm.LLM, such as tensor_parallel_size.
+    vllm: dict[str, JsonValue] = Field(default_factory=dict)
+
+    # The rest is for servers. The model's name there, needed unless the server lists just one.
+    served_model: str | None = None
+    # The environment variable that holds the key. Without it no key is sent.
+    api_key_env: str | None = None
+    # Requests under way at once.
+    concurrency: PositiveInt = 32
+    # Seconds to wait for a reply, and further attempts after a fault that may pass.
+    timeout: PositiveFloat = 300
+    retries: NonNegativeInt = 6
+    # The most samples to ask for in one request, for servers that refuse a larger `n`.
+    max_n: PositiveInt | None = None
+    # Hosted reasoning models want the other name for the limit, and refuse some fields.
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    omit: tuple[Literal["max_tokens", "seed", "temperature"], ...] = ()
+    # Added to every reply's limit, since reasoning counts against it.
+    reasoning_tokens: NonNegativeInt = 0
+    # More fields for every request, such as reasoning_effort.
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    # Fail when the server reports fewer tokens than a prompt can have.
+    detect_cut_prompts: bool = True
+
+    @field_validator("model")
+    @classmethod
+    def _check_url(cls, model: str) -> str:
+        if "://" not in model:
+            return model
+        if re.search("[@?#]", model):
+            raise ValueError(
+                "a URL may hold no credentials, query or fragment; put the key in an environment "
+                "variable, and name that in api_key_env"
+            )
+        try:
+            parts = urlsplit(model)
+            valid = is_server_url(model) and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError("write a server's URL like http://127.0.0.1:8000/v1")
+        return model
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _refuse_a_key(cls, name: str | None) -> str | None:
+        if name is None or re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) or name in os.environ:
+            return name
+        raise ValueError("give the name of an environment variable, like MY_API_KEY, not the key")
+
+    @field_validator("extra_body")
+    @classmethod
+    def _refuse_own_fields(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(_OWN_FIELDS & set(body)):
+            raise ValueError(f"remove {', '.join(taken)}, which each request sets for itself")
+        return body
+
+    @field_validator("vllm")
+    @classmethod
+    def _refuse_own_arguments(cls, arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in _NOT_FOR_VLLM.keys() & arguments:
+            raise ValueError(f"instead of {name}, {_NOT_FOR_VLLM[name]}")
+        return arguments
+
+    @model_validator(mode="after")
+    def _refuse_settings_without_effect(self) -> Self:
+        if self.vllm and (self.backend != "vllm" or is_server_url(self.model)):
+            raise ValueError("the vllm settings need backend: vllm, and a name or folder as model")
+        if self.backend == "vllm" and self.device != "auto":
+            raise ValueError("vLLM takes no device; choose its GPUs with CUDA_VISIBLE_DEVICES")
+        if (self.served_model or self.api_key_env) and not is_server_url(self.model):
+            raise ValueError("served_model and api_key_env need the server's URL as model")
+        return self
