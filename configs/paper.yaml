@@ -1,7 +1,17 @@
-# Table 6 and section 5.1 of the AgenticGEO paper. Data and models stay at the small defaults:
-# set dataset, engine, rewriter, critic.model and evolver.model for the paper's own.
+# Section 5.1 and Table 6 of the AgenticGEO paper. It needs GPUs for critic and evolver, and
+# `vllm serve Qwen/Qwen2.5-32B-Instruct`. See docs/vllm.md, and try --dry-run first.
+dataset: geo-bench
+engine:
+  model: http://127.0.0.1:8000/v1
+  served_model: Qwen/Qwen2.5-32B-Instruct
+  concurrency: 64
+rewriter:
+  model: http://127.0.0.1:8000/v1
+  served_model: Qwen/Qwen2.5-32B-Instruct
+  concurrency: 64
 samples: 5
 critic:
+  model: Qwen/Qwen2.5-1.5B
   regression_weight: 0.2
   warmup_epochs: 1
   epochs: 2
@@ -11,6 +21,7 @@ critic:
   lora_alpha: 32
   lora_dropout: 0.05
 evolver:
+  model: Qwen/Qwen2.5-7B-Instruct
   awr_temperature: 1.0
   learning_rate: 0.0002
   lora_rank: 16

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import safetensors.torch
@@ -27,10 +27,18 @@ def torch_seeded(rng: np.random.Generator) -> Iterator[None]:
         yield
 
 
+class Snapshot(NamedTuple):
+    """All that decides a learner's next update: tensors, and values that JSON can hold."""
+
+    tensors: dict[str, torch.Tensor]
+    values: dict[str, Any]
+
+
 class Learner(torch.nn.Module):
     """A subclass takes its settings as keyword arguments."""
 
     settings: BackboneSettings
+    _rng: np.random.Generator
     file_format: ClassVar[tuple[str, int]]
 
     def trained_parameters(self) -> dict[str, torch.nn.Parameter]:
@@ -41,18 +49,37 @@ class Learner(torch.nn.Module):
         return torch.optim.AdamW(self.trained_parameters().values(), self.settings.learning_rate)
 
     @contextmanager
-    def updating(self, rng: np.random.Generator) -> Iterator[None]:
+    def updating(self) -> Iterator[None]:
         """One optimizer step on the gradients that the block accumulates."""
         self._optimizer.zero_grad()
         self.train()
         try:
-            with torch_seeded(rng):
+            with torch_seeded(self._rng):
                 yield
         finally:
             self.eval()
         parameters = self.trained_parameters().values()
         torch.nn.utils.clip_grad_norm_(parameters, self.settings.max_gradient_norm)
         self._optimizer.step()
+
+    def snapshot(self) -> Snapshot:
+        tensors = {}
+        for name, parameter in self.trained_parameters().items():
+            tensors[name] = parameter.detach().cpu()
+            for key, moment in self._optimizer.state.get(parameter, {}).items():
+                tensors[f"{name}:{key}"] = moment.cpu()
+        return Snapshot(tensors, {"rng": self._rng.bit_generator.state})
+
+    def restore(self, snapshot: Snapshot) -> None:
+        names = list(self.trained_parameters())
+        self.load_state_dict({name: snapshot.tensors[name] for name in names}, strict=False)
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for label, tensor in snapshot.tensors.items():
+            name, _, key = label.partition(":")
+            if key:
+                moments.setdefault(names.index(name), {})[key] = tensor.clone()
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self._rng.bit_generator.state = snapshot.values["rng"]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Store the settings and the trained weights. The base model is only named."""

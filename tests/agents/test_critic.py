@@ -5,9 +5,11 @@ import pytest
 import torch
 
 import scripted
-from geo_agents import LMCritic
+from geo_agents import LMCritic, LMEvolver
 from geo_agents.critic import Labelled, ndcg
 from geo_agents.critic.objective import Pair, hybrid_loss, preference_pairs
+from geo_agents.evolution import Family, Parents
+from geo_agents.learner import torch_seeded
 from geo_env import State, StorageError, seed_strategies
 
 SEEDS = seed_strategies()
@@ -98,3 +100,31 @@ def test_the_global_generator_is_left_alone(tiny_model):
     before = torch.get_rng_state()
     LMCritic(tiny_model).learn(LABELS)
     assert torch.get_rng_state().equal(before)
+
+
+def test_the_papers_architecture_learns_in_bfloat16(tiny_model, tmp_path, monkeypatch):
+    """Qwen2 with the weight type of CUDA, on whatever device there is."""
+    from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
+
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model)
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    config = Qwen2Config(vocab_size=len(tokenizer) + 8, initializer_range=0.1, **sizes, **heads)
+    with torch_seeded(np.random.default_rng(0)):
+        Qwen2ForCausalLM(config).save_pretrained(tmp_path)
+    monkeypatch.setattr("geo_agents.backbone.weight_type", lambda device: torch.bfloat16)
+
+    critic = LMCritic(tmp_path, epochs=30, learning_rate=3e-3)
+    losses = [loss.total for loss in critic.align(LABELS)]
+    assert losses[-1] < losses[0] / 2
+    alone = [critic.predict([STATE], [seed]).item() for seed in SEEDS]
+    assert critic.predict([STATE], SEEDS)[0] == pytest.approx(alone, abs=0.01)
+
+    evolver, parents = LMEvolver(tmp_path, learning_rate=3e-3), Parents(*SEEDS[:2])
+    moves = tuple(proposal.move for proposal in evolver.propose(STATE, parents, 2))
+    losses = [evolver.learn([Family(STATE, parents, moves, (1, 1))]) for _ in range(4)]
+    assert losses[-1] < losses[0]
+    for learner in (critic, evolver):
+        types = {(p.requires_grad, p.dtype) for p in learner.parameters()}
+        assert types == {(False, torch.bfloat16), (True, torch.float32)}

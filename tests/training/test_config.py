@@ -8,7 +8,7 @@ from geo_training.splits import load_splits
 
 @pytest.mark.parametrize("preset", [path.stem for path in PRESETS.glob("*.yaml")])
 def test_every_preset_loads_and_has_its_tasks(preset):
-    assert all(load_splits(load_config(preset)))
+    assert all(load_splits(load_config(preset, ["dataset=builtin"])))
 
 
 def test_the_paper_preset_is_table_6():

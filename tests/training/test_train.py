@@ -1,49 +1,14 @@
-import json
 import subprocess
 import sys
-from dataclasses import asdict
 
 import gymnasium as gym
 import pytest
-import yaml
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from typer.testing import CliRunner
 
 import geo_agents
-import scripted
-from geo_training.cli import app
 from geo_training.config import load_config
-
-
-@pytest.fixture(scope="module")
-def config_file(tmp_path_factory, tiny_model, call_cache):
-    folder = tmp_path_factory.mktemp("inputs")
-    rows = [json.dumps(asdict(task)) for task in scripted.make_tasks()]
-    (folder / "tasks.jsonl").write_text("\n".join(rows))
-    config = {
-        "dataset": str(folder / "tasks.jsonl"),
-        "train_tasks": 6,
-        "validation_tasks": 2,
-        "engine": "scripted:noisy_engine",
-        "rewriter": "scripted:Rewriter",
-        "metric": "word",
-        "cache": str(call_cache),
-        "critic": {"model": tiny_model},
-        "evolver": {"model": tiny_model, "phrase_tokens": 2},
-        "evolution": {"iterations": 4, "parents": 2, "critic_updates": 1, "evolver_updates": 1},
-        "regret_every": 2,
-    }
-    (folder / "run.yaml").write_text(yaml.safe_dump(config))
-    return str(folder / "run.yaml")
-
-
-def geo_train(*arguments, out):
-    return CliRunner().invoke(app, ["train", *arguments, "--out", str(out)], catch_exceptions=False)
-
-
-def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
+from runs import geo_train, summary_of
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +106,7 @@ def test_mistakes_are_refused_before_anything_is_written(config_file, tmp_path, 
 
 
 def test_a_folder_in_use_is_left_alone(run, config_file, tmp_path):
-    assert "+seed: 1" in geo_train(config_file, "seed=1", out=run[0]).output
+    assert "seed was 0, and is now 1" in geo_train(config_file, "seed=1", out=run[0]).output
     with FileLock(run[0] / ".lock"):
         assert "Another run is using" in geo_train(config_file, out=run[0]).output
     (tmp_path / "notes.txt").write_text("mine")

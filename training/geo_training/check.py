@@ -52,6 +52,9 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
     varied = any(len({answer.text for answer in call}) > 1 for call in calls)
     advice = "; set citations: attributed" if 2 * cited < len(answers) else ""
     yield "  answers", f"{len(answers)} of the {_SAMPLES * len(tasks)} asked for"
+    if usage := getattr(engine, "usage", None):
+        again = f"falls short, so {len(tasks)} evaluations took {usage.paid_calls} requests"
+        yield "  n", "works" if usage.paid_calls == len(tasks) else again
     yield "  sampling", "works" if varied else "every sample is the same; check the temperature"
     yield "  cited answers", f"{cited} of {len(answers)}{advice}"
     yield _timing(seconds)

@@ -28,7 +28,7 @@ ConfigArguments = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
-        help="A preset (demo, default, paper) or a YAML file, then changes to it, "
+        help="A preset (demo, default, vllm, paper) or a YAML file, then changes to it, "
         "such as evolution.iterations=20.",
     ),
 ]
@@ -36,16 +36,37 @@ ConfigArguments = Annotated[
 
 @app.command()
 def train(
-    out: Annotated[Path, typer.Option(help="The run folder.", metavar="DIR")],
     arguments: ConfigArguments = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The run folder. An unfinished run resumes.", metavar="DIR")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print the calls and tokens that it will need.")
+    ] = False,
 ) -> None:
     """Align a critic, co-evolve an archive, and evaluate the planner on held-out tasks."""
+    if out is None and not dry_run:
+        raise typer.BadParameter("Name the run's folder, as in --out runs/mine.")
+    from geo_training import report
+    from geo_training.dry_run import plan
     from geo_training.progress import Display
-    from geo_training.report import print_summary
+    from geo_training.summary import Paused
     from geo_training.train import train as run
 
     with _consoles() as (output, messages):
-        print_summary(run(_config(arguments), out, Display(messages)), output)
+        config = _config(arguments)
+        if dry_run or out is None:
+            report.print_plan(plan(config), output)
+            return
+        try:
+            result = run(config, out, Display(messages))
+        except KeyboardInterrupt:
+            messages.print("Interrupted. The same command resumes the run.", style="yellow")
+            raise typer.Exit(130) from None
+        if isinstance(result, Paused):
+            report.print_pause(result, output)
+        else:
+            report.print_summary(result, output)
         output.print(f"\nThe run is in {out}. For its curves, point TensorBoard's --logdir there.")
 
 

@@ -11,7 +11,7 @@ from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, Evolv
 from geo_agents.planner import StopRuleName
 from geo_env import ConfigError
 from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
-from geo_env.models.opening import ModelSettings, is_server_url
+from geo_env.models.settings import ModelSettings, is_server_url
 from geo_env.rewriting import RewriterSettings, rewriter_settings
 from geo_env.scoring import Metric, Uncited
 from geo_env.settings import Settings
@@ -47,6 +47,9 @@ class RunConfig(Settings):
     cache: str | Literal[False] | None = None
     # Engine calls for labelling and co-evolution, cached and baseline ones included.
     budget: PositiveInt | None = None
+    # Limits on all that language models are paid for. The run pauses at them, and can go on.
+    max_paid_calls: PositiveInt | None = None
+    max_paid_tokens: PositiveInt | None = None
     # Tasks whose requests are sent together. None is 4, or as many as a server takes at once.
     tasks_per_batch: PositiveInt | None = None
 
@@ -64,7 +67,12 @@ class RunConfig(Settings):
     @property
     def batch_of_tasks(self) -> int:
         parts = (self.engine, self.report_engine, self.rewriter)
-        served = [p for p in parts if isinstance(p, ModelSettings) and is_server_url(p.model)]
+        served = [
+            part
+            for part in parts
+            if isinstance(part, ModelSettings)
+            and (is_server_url(part.model) or part.backend == "vllm")
+        ]
         return self.tasks_per_batch or max((part.concurrency for part in served), default=4)
 
 

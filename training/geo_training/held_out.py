@@ -25,7 +25,7 @@ def play(
     The last text is measured afresh even if it is unchanged, which shows the noise floor.
     """
     evaluator.restart(seed)
-    first = evaluator.start(tasks)
+    first = evaluator.start(tasks, with_features=False)
     states = list(first)
     running = list(range(len(states)))
     for _ in range(max_rewrites):

@@ -10,7 +10,7 @@ from geo_env import Evaluator, Strategy, Task
 def label(
     evaluator: Evaluator, tasks: Sequence[Task], strategies: Sequence[Strategy]
 ) -> list[Labelled]:
-    states = evaluator.start(tasks)
+    states = evaluator.start(tasks, with_features=False)
     outcomes = evaluator.evaluate(
         [(state, strategy) for state in states for strategy in strategies]
     )

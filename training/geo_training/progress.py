@@ -1,7 +1,7 @@
 """Progress with time left: a bar on a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
@@ -17,11 +17,18 @@ class Display:
     def __init__(self, console: Console | None = None) -> None:
         self._console = console or Console(quiet=True)
         self.seconds: dict[str, float] = {}
+        self.stage = ""
+        self._new_work: Callable[[], int] | None = None
+
+    def watch(self, new_work: Callable[[], int]) -> None:
+        """Steps before `new_work` first grows are replayed, and say nothing of the time left."""
+        self._new_work = new_work
 
     def track(self, items: Iterable[T], stage: str, total: int) -> Iterator[T]:
         console = self._console
         columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
-        started = last_line = time.monotonic()
+        started = timed_from = last_line = time.monotonic()
+        self.stage, replayed, work = stage, 0, self._new_work and self._new_work()
         # Steps can take minutes, so the speed is averaged over the whole stage.
         with Progress(
             *columns, console=console, speed_estimate_period=1e9, disable=not console.is_terminal
@@ -32,9 +39,13 @@ class Display:
                 bar.advance(task)
                 now = time.monotonic()
                 self.seconds[stage] = round(now - started, 1)
+                if self._new_work and self._new_work() == work:
+                    replayed, timed_from = done, now
+                    bar.reset(task, completed=done)
                 due = now - last_line > _SECONDS_BETWEEN_LINES or done == total
                 if due and not console.is_terminal:
-                    left = timedelta(seconds=round((now - started) / done * (total - done)))
+                    pace = (now - timed_from) / max(1, done - replayed)
+                    left = timedelta(seconds=round(pace * (total - done)))
                     console.print(f"{stage}: {done}/{total}, {left} left", highlight=False)
                     last_line = now
 

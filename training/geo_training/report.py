@@ -1,10 +1,14 @@
-"""Print a run's summary."""
+"""Print a run's plan, and its summary."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
+from geo_training.dry_run import StagePlan
 from geo_training.intervals import MIN_CONCLUSIVE_TASKS
-from geo_training.summary import Example, Summary
+from geo_training.summary import Example, Paused, Summary
 
 _VERDICTS = {1: "is better than", 0: "cannot be told apart from", -1: "is worse than"}
 
@@ -14,6 +18,42 @@ def print_summary(summary: Summary, console: Console) -> None:
     _print_example(summary.held_out.example, console)
     _print_training(summary, console)
     _print_gains(summary, console)
+
+
+def print_pause(paused: Paused, console: Console) -> None:
+    console.print(f"Paused at: {paused.stage}, after {paused.iterations} iterations.", style="bold")
+    _print_usage(paused.work, console)
+    if paused.has_agent:
+        console.print("The agent is saved as it stands, but not evaluated.")
+    advice = f"{paused.reason} The run then goes on from here."
+    console.print(advice, style="yellow", soft_wrap=True)
+
+
+def print_plan(stages: Sequence[StagePlan], console: Console) -> None:
+    for role in ("engine", "rewriter"):
+        table = Table(role.title(), "Calls", "Prompt tokens", "Reply tokens", box=None)
+        needs = {plan.stage: getattr(plan, role) for plan in stages}
+        needs["Total"] = tuple(map(sum, zip(*needs.values(), strict=True)))
+        for name, need in needs.items():
+            table.add_row(name, *(f"{number:,}" for number in need))
+        for column in table.columns[1:]:
+            column.justify = "right"
+        console.print(table, "")
+    console.print(
+        "This assumes an empty cache, no failed rewrite, and replies of the greatest length "
+        "allowed. Prompt tokens are estimated from the original texts. A server that ignores n "
+        "takes an engine's call and prompt once for each sample. Nothing was run."
+    )
+
+
+def _print_usage(work: Mapping[str, Mapping[str, Any]], console: Console) -> None:
+    for role in ("engine", "rewriter"):
+        if rows := [stage[f"{role}_model"] for stage in work.values() if f"{role}_model" in stage]:
+            total = {name: f"{sum(row[name] for row in rows):,}" for name in rows[0]}
+            console.print(
+                f"The {role}'s model: {total['paid_calls']} calls and {total['paid_tokens']} "
+                f"tokens paid, {total['cached_calls']} and {total['cached_tokens']} cached."
+            )
 
 
 def _print_example(example: Example, console: Console) -> None:
@@ -47,6 +87,7 @@ def _print_training(summary: Summary, console: Console) -> None:
         f"In the whole run {failed} of {rewrites} rewrites failed, {uncited} of {answers} "
         f"answers cited nothing, and {trimmed} engine calls had their sources trimmed."
     )
+    _print_usage(summary.work, console)
 
 
 def _print_gains(summary: Summary, console: Console) -> None:

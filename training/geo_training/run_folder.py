@@ -1,56 +1,98 @@
 """The folder that a run writes to."""
 
-import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from geo_env import ConfigError, StorageError
-from geo_env.storage import write_file
+from geo_env.models.settings import VLLM_PACING
+from geo_env.storage import read_versioned, write_file, write_versioned
 from geo_training.config import RunConfig, load_config
+from geo_training.summary import Paused, Summary
 
-CONFIG_FILE = "config.yaml"
-SUMMARY_FILE = "summary.json"
-SUMMARY_FORMAT = ("geo-summary", 1)
+RESUME_FOLDER = "resume"
+_CONFIG_FILE = "config.yaml"
+_SUMMARY_FILE = "summary.json"
+_SUMMARY_FORMAT = ("geo-summary", 1)
 _LOCK_FILE = ".lock"
-# These change no result, and an error may have asked the user to change them.
-_PACING = ("concurrency:", "retries:", "timeout:", "workers:")
+# What a run that was killed at its very start leaves behind.
+_LEFTOVERS = {_LOCK_FILE, f"{_CONFIG_FILE}.partial"}
+# These decide no result, and an error may have asked the user to change them.
+_MAY_CHANGE = VLLM_PACING | {
+    "api_key_env",
+    "cache",
+    "concurrency",
+    "detect_cut_prompts",
+    "device",
+    "max_paid_calls",
+    "max_paid_tokens",
+    "retries",
+    "timeout",
+    "workers",
+}
 
 
 @contextmanager
 def claim(folder: Path, config: RunConfig) -> Iterator[None]:
     """Hold `folder` for this run. It must be new, empty, or from a run with the same config."""
+    with _held(folder, config):
+        write_file(folder / _CONFIG_FILE, yaml.safe_dump(_plain(config), sort_keys=False).encode())
+        yield
+
+
+def finished_run(folder: Path, config: RunConfig) -> Summary | None:
+    """The summary of this very run, if it has ended. A folder that is not its own is refused."""
+    if not folder.exists():
+        return None
+    with _held(folder, config):
+        if not (folder / _SUMMARY_FILE).exists():
+            return None
+        with read_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT) as saved:
+            return TypeAdapter(Summary).validate_python(saved) if saved["finished"] else None
+
+
+def write_summary(folder: Path, result: Summary | Paused) -> None:
+    content = {"finished": isinstance(result, Summary), **asdict(result)}
+    write_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT, content)
+
+
+@contextmanager
+def _held(folder: Path, config: RunConfig) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _check_reusable(folder, config)
+        names = {path.name for path in folder.iterdir()}
+        if _CONFIG_FILE not in names and names - _LEFTOVERS:
+            raise ConfigError(f"{folder} holds other files. Give a new or empty folder as --out.")
         held = FileLock(folder / _LOCK_FILE).acquire(blocking=False)
     except Timeout as error:
         raise StorageError(f"Another run is using {folder}. Wait, or change --out.") from error
     except OSError as error:
         raise StorageError(f"Cannot use {folder} for the run: {error}. Change --out.") from error
     with held:
-        write_file(folder / CONFIG_FILE, _as_yaml(config).encode())
+        if (folder / _CONFIG_FILE).exists():
+            before = load_config(str((folder / _CONFIG_FILE).resolve()))
+            if changes := "".join(_differences(_plain(before), _plain(config))):
+                raise ConfigError(
+                    f"{folder} holds a run with other settings:{changes}\nRestore them, or change "
+                    "--out. Model calls that both runs make then come from the cache."
+                )
         yield
 
 
-def _check_reusable(folder: Path, config: RunConfig) -> None:
-    if not (folder / CONFIG_FILE).exists():
-        if any(path.name != _LOCK_FILE for path in folder.iterdir()):
-            raise ConfigError(f"{folder} holds other files. Give a new or empty folder as --out.")
-        return
-    before = _deciding_lines(load_config(str((folder / CONFIG_FILE).resolve())))
-    if before != _deciding_lines(config):
-        lines = difflib.unified_diff(before, _deciding_lines(config), n=0)
-        changes = "\n".join(line for line in list(lines)[2:] if line[0] in "+-")
-        raise ConfigError(f"{folder} holds a run with other settings. Change --out.\n{changes}")
+def _differences(before: Any, after: Any, *place: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            if key not in _MAY_CHANGE:
+                yield from _differences(before.get(key), after.get(key), *place, key)
+    elif before != after:
+        yield f"\n  {'.'.join(place)} was {before!r}, and is now {after!r}"
 
 
-def _deciding_lines(config: RunConfig) -> list[str]:
-    return [line for line in _as_yaml(config).splitlines() if not line.strip().startswith(_PACING)]
-
-
-def _as_yaml(config: RunConfig) -> str:
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
+def _plain(config: RunConfig) -> dict[str, Any]:
+    return config.model_dump(mode="json")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from geo_env import ConfigError, Task, load_tasks
+from geo_env import ConfigError, Task, load_tasks, seed_strategies
 from geo_training.config import RunConfig
 
 
@@ -21,6 +21,12 @@ def load_splits(config: RunConfig) -> Splits:
         raise ConfigError(
             f"The split {config.train_split!r} has {len(pool)} tasks, too few for {count} to "
             f"train on and {held} to validate on. Lower train_tasks or validation_tasks."
+        )
+    offline_calls = (count + held) * (1 + len(seed_strategies()))
+    if config.budget and config.budget < offline_calls:
+        raise ConfigError(
+            f"Labelling the seeds takes up to {offline_calls} engine calls, more than the "
+            f"budget of {config.budget}. Raise budget, or lower train_tasks."
         )
     if (config.test_tasks or 0) > len(test):
         raise ConfigError(

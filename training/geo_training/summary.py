@@ -54,11 +54,22 @@ class Summary:
     seed_gains: dict[str, Estimate]
     ndcg_after_alignment: dict[str, dict[str, Estimate]]
     ndcg_after_evolution: dict[str, dict[str, Estimate]]
-    archive: dict[str, float]
+    archive: dict[str, int | float]
     held_out: HeldOut
     # For training and for the held-out evaluation: the tally, and paid and cached model calls.
     work: dict[str, dict[str, Any]]
-    seconds: dict[str, float]
+    seconds: dict[str, float]  # by stage, in the last attempt
+
+
+@dataclass(frozen=True)
+class Paused:
+    """A run that reached a limit on its spending."""
+
+    reason: str
+    stage: str
+    iterations: int
+    has_agent: bool
+    work: dict[str, dict[str, Any]]
 
 
 def summarise_held_out(

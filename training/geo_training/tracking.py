@@ -1,6 +1,7 @@
 """What a run logs to TensorBoard. Gains and regrets are in points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -9,13 +10,18 @@ from torch.utils.tensorboard import SummaryWriter
 from geo_agents import Archive
 from geo_agents.critic.objective import Loss
 from geo_agents.evolution import Iteration
+from geo_env import StorageError
 from geo_training.intervals import Estimate
 
 
 class Tracker:
     def __init__(self, folder: Path) -> None:
-        # A repeated run draws its curves from the start again.
-        self._writer = SummaryWriter(str(folder), purge_step=0, flush_secs=10)
+        self._folder = folder
+        with self._writing():
+            # A resumed run draws its curves from the start again.
+            for earlier in folder.glob("events.out.tfevents.*"):
+                earlier.unlink()
+            self._writer = SummaryWriter(str(folder), purge_step=0, flush_secs=10)
         self._regret = 0.0
         self._last_probe = 0
 
@@ -61,11 +67,22 @@ class Tracker:
             self._log(f"gain/held_out_{agent}", 100 * gain.mean, iteration)
 
     def close(self) -> None:
-        self._writer.close()
+        with self._writing():
+            self._writer.close()
 
     def _means(self, prefix: str, rows: Sequence[Mapping[str, float]], step: int) -> None:
         for name in rows[0] if rows else ():
             self._log(prefix + name, fmean(row[name] for row in rows), step)
 
     def _log(self, tag: str, value: float, step: int) -> None:
-        self._writer.add_scalar(tag, value, step)
+        with self._writing():
+            self._writer.add_scalar(tag, value, step)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write to {self._folder}: {error}. Check space and permissions."
+            ) from error

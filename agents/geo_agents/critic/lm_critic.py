@@ -13,7 +13,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from geo_agents.backbone import Backbone, BackboneSettings
 from geo_agents.critic.labels import Labelled
 from geo_agents.critic.objective import Loss, hybrid_loss, preference_pairs
-from geo_agents.learner import Learner, torch_seeded
+from geo_agents.learner import Learner, Snapshot, torch_seeded
 from geo_agents.scale import REWARD_SCALE
 from geo_env import State, Strategy, Task
 from geo_env.errors import ConfigError
@@ -48,6 +48,9 @@ class LMCritic(Learner):
         named = {} if model_name is None else {"model": os.fspath(model_name)}
         self.settings = CriticSettings.parse(settings | named, "critic settings")
         self._rng = np.random.default_rng(seed)
+        # How far alignment has come: its steps, and the order of the current epoch.
+        self._aligned = 0
+        self._order: list[int] = []
         with torch_seeded(self._rng):
             self.backbone = Backbone(self.settings)
             self.head = torch.nn.Sequential(
@@ -91,8 +94,11 @@ class LMCritic(Learner):
         steps = math.ceil(contexts / self.settings.batch_size)
         return steps * self.settings.warmup_epochs, steps * self.settings.epochs
 
-    def align(self, labels: Sequence[Labelled]) -> Iterator[Loss]:
-        """Offline alignment: warm up the head, then train jointly. Yields each step's loss."""
+    def align(self, labels: Sequence[Labelled], resume: bool = False) -> Iterator[Loss]:
+        """Offline alignment: warm up the head, then train jointly. Yields each step's loss.
+
+        With `resume`, it goes on where an earlier alignment on these labels stopped.
+        """
         frozen: dict[int, torch.Tensor] = {}
 
         def represent_once(labelled: Labelled) -> torch.Tensor:
@@ -103,12 +109,23 @@ class LMCritic(Learner):
             return frozen[id(labelled)]
 
         size = self.settings.batch_size
-        for epoch in range(self.settings.warmup_epochs + self.settings.epochs):
-            warming = epoch < self.settings.warmup_epochs
-            order = self._rng.permutation(len(labels))
-            for start in range(0, len(labels), size):
-                batch = [labels[i] for i in order[start : start + size]]
-                yield self._step(batch, represent_once if warming else self._represent_labelled)
+        warmup, joint = self.alignment_steps(len(labels))
+        for step in range(self._aligned if resume else 0, warmup + joint):
+            start = step % math.ceil(len(labels) / size) * size
+            if start == 0:
+                self._order = self._rng.permutation(len(labels)).tolist()
+            batch = [labels[i] for i in self._order[start : start + size]]
+            loss = self._step(batch, represent_once if step < warmup else self._represent_labelled)
+            self._aligned = step + 1
+            yield loss
+
+    def snapshot(self) -> Snapshot:
+        tensors, values = super().snapshot()
+        return Snapshot(tensors, values | {"aligned": self._aligned, "order": self._order})
+
+    def restore(self, snapshot: Snapshot) -> None:
+        super().restore(snapshot)
+        self._aligned, self._order = snapshot.values["aligned"], snapshot.values["order"]
 
     def learn(self, batch: Sequence[Labelled]) -> Loss:
         """One joint update, as online calibration makes them."""
@@ -121,7 +138,7 @@ class LMCritic(Learner):
         self, batch: Sequence[Labelled], represent: Callable[[Labelled], torch.Tensor]
     ) -> Loss:
         settings, losses = self.settings, []
-        with self.updating(self._rng):
+        with self.updating():
             for labelled in batch:
                 rewards = [REWARD_SCALE * gain for gain in labelled.gains]
                 pairs = preference_pairs(

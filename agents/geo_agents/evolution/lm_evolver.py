@@ -82,7 +82,7 @@ class LMEvolver(Learner):
         """One update on Eq. 11. Returns the loss."""
         settings, total = self.settings, 0.0
         children = sum(len(family.moves) for family in batch)
-        with self.updating(self._rng):
+        with self.updating():
             for family in batch:
                 likelihood = self.log_likelihood(family.state, family.parents, family.moves)
                 weights = [

@@ -1,0 +1,5 @@
+# One OpenAI-compatible server, such as `vllm serve MODEL`, as both engine and rewriter.
+engine: {model: "http://127.0.0.1:8000/v1", concurrency: 64}
+rewriter: {model: "http://127.0.0.1:8000/v1", concurrency: 64}
+evolution:
+  iterations: 30

@@ -1,0 +1,90 @@
+"""`geo train --dry-run`: the calls and tokens that a run will need. It opens no model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from geo_env import Task, seed_strategies
+from geo_env.engines import EngineRequest, EngineSettings, GenerativeEngine, GenerativeSettings
+from geo_env.models import ModelSettings, Request
+from geo_env.models.token_bounds import estimate_tokens
+from geo_env.plugins import is_factory_name
+from geo_env.rewriting import RewriteRequest
+from geo_training.config import RunConfig
+from geo_training.splits import load_splits
+
+
+class Need(NamedTuple):
+    """Calls and reply tokens are upper limits. Prompt tokens are estimated."""
+
+    calls: int
+    prompt_tokens: int
+    reply_tokens: int
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    stage: str
+    engine: Need
+    rewriter: Need
+
+
+def plan(config: RunConfig) -> list[StagePlan]:
+    splits, seeds = load_splits(config), len(seed_strategies())
+    labelled, tested = splits.train + splits.validation, len(splits.test)
+    evolution = config.evolution
+    children = evolution.symbolic_children + (evolution.neural_children if config.evolver else 0)
+    chosen = min(evolution.exploit + evolution.explore, evolution.parents * children)
+    iterations, online = evolution.iterations, evolution.iterations * (1 + chosen)
+    if config.budget:
+        # Counted as if no rewrite failed. One that does leaves its engine call for a later one.
+        online = min(online, config.budget - len(labelled) * (1 + seeds))
+        iterations = min(iterations, (online + chosen - 1) // (1 + chosen) if chosen else online)
+        online = min(online, iterations * (1 + chosen))
+    probes = iterations // config.regret_every if chosen else 0
+
+    def stage(
+        name: str, tasks: Sequence[Task], engine: EngineSettings, answers: int, rewrites: int
+    ) -> StagePlan:
+        return StagePlan(
+            name, _engine_need(config, engine, tasks, answers), _rewrites(config, tasks, rewrites)
+        )
+
+    offline, report_engine = len(labelled), config.report_engine or config.engine
+    return [
+        stage("Labelling", labelled, config.engine, offline * (1 + seeds), offline * seeds),
+        stage("Co-evolution", splits.train, config.engine, online, online - iterations),
+        stage("Regret probes", splits.train, config.engine, probes, probes),
+        # One baseline and three final texts; the best seed's rewrite, and the planner's.
+        stage(
+            "Held-out", splits.test, report_engine, tested * 4, tested * (1 + config.max_rewrites)
+        ),
+    ]
+
+
+def _engine_need(
+    config: RunConfig, engine: EngineSettings, tasks: Sequence[Task], calls: int
+) -> Need:
+    if not isinstance(engine, GenerativeSettings):
+        return Need(calls, 0, 0)
+    samples = config.samples or GenerativeEngine.default_samples
+    asked = [engine.ask(EngineRequest(task.query, task.sources, samples, 0)) for task in tasks]
+    return _need(engine, asked, calls)
+
+
+def _rewrites(config: RunConfig, tasks: Sequence[Task], calls: int) -> Need:
+    longest = max(seed_strategies(), key=lambda seed: len(seed.prompt))
+    requests = [RewriteRequest(task.query, task.document, longest, 0) for task in tasks]
+    return _need(
+        config.rewriter, [config.rewriter.ask(r, estimate_tokens) for r in requests], calls
+    )
+
+
+def _need(model: ModelSettings, typical: Sequence[Request], calls: int) -> Need:
+    if is_factory_name(model.model):
+        return Need(calls, 0, 0)
+    context = model.context_length or float("inf")
+    prompt = fmean(min(estimate_tokens(request.text), context) for request in typical)
+    reply = fmean(r.n * (min(r.max_tokens, context) + model.reasoning_tokens) for r in typical)
+    return Need(calls, round(calls * prompt), round(calls * reply))

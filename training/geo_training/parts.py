@@ -1,0 +1,72 @@
+"""The environments and learners that a config names, all keeping the run's journal."""
+
+from dataclasses import asdict, astuple
+from typing import Any
+
+from geo_agents import LMCritic, LMEvolver
+from geo_agents.learner import Learner
+from geo_env import GEOEnv, Task
+from geo_env.engines import EngineSettings, GenerativeEngine, open_engine
+from geo_env.hashing import fingerprint
+from geo_env.models import Account, CallCache, Ledger
+from geo_env.rewriting import LMRewriter, open_rewriter
+from geo_training.config import RunConfig
+from geo_training.resuming import Checkpoint, ReplayedEngine, ReplayedRewriter
+from geo_training.splits import Splits
+
+
+class Parts:
+    """Opening them tries whatever can be refused, and pays for nothing."""
+
+    def __init__(self, config: RunConfig, splits: Splits) -> None:
+        self._config, self._splits = config, splits
+        self.ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
+        self._cache = CallCache(config.cache)
+        self._models: dict[str, dict[str, GenerativeEngine | LMRewriter]] = {}
+        self.env = self._open("training", splits.train, config.engine, config.budget)
+        self.report_env = self._open("held_out", splits.test, config.report_engine or config.engine)
+        self.critic = LMCritic(seed=config.seed, **config.critic.model_dump())
+        self.evolver = (
+            LMEvolver(seed=config.seed, **config.evolver.model_dump()) if config.evolver else None
+        )
+        learners: dict[str, Learner] = {"critic": self.critic}
+        if self.evolver:
+            learners["evolver"] = self.evolver
+        self.checkpoint = Checkpoint(self.ledger.journal, learners)
+
+    def fingerprints(self) -> dict[str, str]:
+        """Of what can change while the config stays the same."""
+        models = [part.model for parts in self._models.values() for part in parts.values()]
+        return {
+            "tasks": fingerprint([[fingerprint(astuple(t)) for t in s] for s in self._splits]),
+            "models": fingerprint([(model.identity, model.context_length) for model in models]),
+        }
+
+    def work(self) -> dict[str, dict[str, Any]]:
+        """For training and for the held-out evaluation: the tally, and each model's usage."""
+        return {
+            stage: asdict(env.evaluator.tally)
+            | {role: asdict(part.usage) for role, part in self._models[stage].items()}
+            for stage, env in (("training", self.env), ("held_out", self.report_env))
+        }
+
+    def close(self) -> None:
+        self._cache.close()
+
+    def _open(
+        self, stage: str, tasks: list[Task], settings: EngineSettings, budget: int | None = None
+    ) -> GEOEnv:
+        cache, ledger = self._cache, self.ledger
+        models = self._models[stage] = {}
+        engine = open_engine(settings, cache, Account(f"{stage} engine", ledger))
+        if isinstance(engine, GenerativeEngine):
+            models["engine_model"] = engine
+        else:
+            engine = ReplayedEngine(engine, ledger.journal)
+        rewriter = open_rewriter(self._config.rewriter, cache, Account(f"{stage} rewriter", ledger))
+        if isinstance(rewriter, LMRewriter):
+            models["rewriter_model"] = rewriter
+        else:
+            rewriter = ReplayedRewriter(rewriter, ledger.journal)
+        shared = self._config.model_dump(include={"samples", "metric", "uncited"})
+        return GEOEnv(tasks, engine=engine, rewriter=rewriter, cache=cache, budget=budget, **shared)

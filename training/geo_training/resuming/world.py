@@ -1,0 +1,63 @@
+"""An engine and a rewriter that recall their replies.
+
+They are for the extractive engine and for a user's own. A language model's client keeps the
+journal itself, reply by reply.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from geo_env import ModelError
+from geo_env.engines import Answer, Engine, EngineRequest
+from geo_env.engines.interface import is_answer_list
+from geo_env.hashing import fingerprint
+from geo_env.models.journal import Journal
+from geo_env.rewriting import Rewrite, Rewriter, RewriteRequest
+
+_ANSWERS = TypeAdapter(list[Answer | str])
+_REWRITE = TypeAdapter(Rewrite)
+
+
+class ReplayedEngine:
+    def __init__(self, engine: Engine, journal: Journal) -> None:
+        self.name, self._engine, self._journal = engine.name, engine, journal
+        self.default_samples = getattr(engine, "default_samples", None)
+
+    def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer | str]]:
+        def ask(missing: list[EngineRequest]) -> list[Any]:
+            replies = self._engine.answer(missing)
+            if len(replies) != len(missing) or not all(map(is_answer_list, replies)):
+                raise ModelError(f"{self.name} must return a list of answers for each request.")
+            return [_ANSWERS.dump_python(list(answers)) for answers in replies]
+
+        keys = [fingerprint(self.name, vars(request)) for request in requests]
+        return list(map(_ANSWERS.validate_python, _recall(self._journal, keys, requests, ask)))
+
+
+class ReplayedRewriter:
+    def __init__(self, rewriter: Rewriter, journal: Journal) -> None:
+        self.name, self._rewriter, self._journal = rewriter.name, rewriter, journal
+
+    def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
+        def ask(missing: list[RewriteRequest]) -> list[Any]:
+            rewrites = self._rewriter.rewrite(missing)
+            if len(rewrites) != len(missing):
+                raise ModelError(f"{self.name} must return one Rewrite for each request.")
+            return list(map(_REWRITE.dump_python, rewrites))
+
+        keys = [fingerprint(r.query, r.document, r.strategy.id, r.seed) for r in requests]
+        return list(map(_REWRITE.validate_python, _recall(self._journal, keys, requests, ask)))
+
+
+def _recall(
+    journal: Journal, keys: list[str], requests: Sequence[Any], ask: Callable[[Any], list[Any]]
+) -> list[Any]:
+    replies = {key: journal.get(key) for key in keys}
+    missing = {key: r for key, r in zip(keys, requests, strict=True) if replies[key] is None}
+    if missing:
+        for key, reply in zip(missing, ask(list(missing.values())), strict=True):
+            journal.put(key, reply)
+            replies[key] = reply
+    return [replies[key] for key in keys]
