@@ -15,7 +15,8 @@ from geo_env import GEOEnv, load_tasks
 from geo_env.engines import open_engine
 from geo_env.models import Account, CallCache, Ledger
 from geo_env.rewriting import open_rewriter
-from geo_training.labelling import label
+from geo_training.config import RunConfig
+from geo_training.labelling import label_batches
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import mock_server
@@ -46,7 +47,7 @@ def requests_a_second(url, concurrency, count):
         engine, rewriter = open_engine(model, cache, account), open_rewriter(model, cache, account)
         with GEOEnv(tasks, engine=engine, rewriter=rewriter, cache=cache) as env:
             started = time.perf_counter()
-            label(env.evaluator, tasks, env.pool)
+            label_batches(env.evaluator, [tasks], env.pool)
             seconds = time.perf_counter() - started
         ledger.journal.close()
     return ledger.paid("both").calls / seconds
@@ -55,12 +56,17 @@ def requests_a_second(url, concurrency, count):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--concurrency", type=int, default=64)
-    concurrency = parser.parse_args().concurrency
+    parser.add_argument("--tasks", type=int, help="by default, one batch of a run")
+    options = parser.parse_args()
+    concurrency = options.concurrency
 
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     url = ours.recv()
-    alone, together = requests_a_second(url, 1, 1), requests_a_second(url, concurrency, concurrency)
+    config = RunConfig(engine={"model": url, "concurrency": concurrency})
+    count = options.tasks or config.batch_of_tasks
+    alone, together = requests_a_second(url, 1, 1), requests_a_second(url, concurrency, count)
+    print(f"synthetic server, {1000 * DELAY:.0f} ms a request, {count} tasks")
     print(f"one at a time   {alone:.1f} requests a second")
     share = together * DELAY / concurrency
     print(f"{concurrency} at a time    {together:.1f} requests a second, {share:.0%} of the ideal")

@@ -21,6 +21,7 @@ class Response:
 
 
 DROP = Response("close the connection without a reply")
+CUT = Response("close the connection in the middle of a reply")
 HANG = Response("stay silent until the server closes")
 
 Step = Response | Callable[[Body], Response]
@@ -142,7 +143,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         response = self.server.mock.respond(self.path, dict(self.headers), body)
-        if response is DROP:
+        if response is CUT:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{")
+        if response is DROP or response is CUT:
             self.close_connection = True
             return
         text = response.body if isinstance(response.body, str) else json.dumps(response.body)

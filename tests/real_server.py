@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx2
+from geo_env.models.server_transport import Transport
 
 _START_SECONDS = 300
 
@@ -45,7 +45,4 @@ def transformers_serve(model, folder):
 
 
 def _healthy(address):
-    try:
-        return httpx2.get(f"{address}/health", trust_env=False).is_success
-    except httpx2.RequestError:
-        return False
+    return getattr(Transport(address, None, 1).send("health", None, 5), "is_success", False)

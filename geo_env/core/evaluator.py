@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, get_args
 
 from geo_env.core.features import TaskFeatures
@@ -14,7 +15,7 @@ from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.rewriting import Failure, Rewriter, RewriteRequest
-from geo_env.scoring import Metric, Uncited, neutralise_citations, score_sentences
+from geo_env.scoring import Metric, Uncited, neutralise_citations
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
 
@@ -141,12 +142,12 @@ class Evaluator:
         """Each state with the share of its text, on samples that were not seen before."""
         self._require(len(states))
         drawn: Counter[str] = Counter()
-        requests = []
+        requests, neutralise = [], cache(neutralise_citations)  # rivals recur for every strategy
         for state in states:
             key = fingerprint(state.task.id, purpose, state.text)
             seed = derive_seed(self._seed, state.task.id, purpose, self._draws[key] + drawn[key])
             drawn[key] += 1
-            sources = tuple(map(neutralise_citations, state.task.sources_with(_text(state))))
+            sources = tuple(map(neutralise, state.task.sources_with(_text(state))))
             requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
         replies = self.engine.answer(requests) if requests else []
         if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
@@ -178,7 +179,7 @@ class Evaluator:
     def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
         n = len(task.sources)
         answers = [as_answer(reply, n) for reply in replies]
-        scores = [score_sentences(answer.sentences, n, self.uncited) for answer in answers]
+        scores = [answer.impressions.among(n, self.uncited) for answer in answers]
         samples = {
             metric: tuple(getattr(score, metric)[task.target] for score in scores)
             for metric in get_args(Metric)

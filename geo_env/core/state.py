@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ class Evaluation:
     uncited: int
 
     def share(self, metric: str) -> float:
-        return float(np.mean(self.samples[metric]))
+        return fmean(self.samples[metric])
 
     @property
     def trimmed(self) -> bool:

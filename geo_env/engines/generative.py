@@ -12,19 +12,25 @@ from geo_env.engines.interface import Answer, EngineRequest
 from geo_env.errors import ConfigError, ModelError
 from geo_env.models import Completion, ModelClient, ModelSettings, Request, Usage
 from geo_env.models.settings import is_server_url
+from geo_env.models.token_bounds import most_tokens
 from geo_env.models.trimming import tokens_left, trim_evenly
 from geo_env.scoring import parse_answer
 
 log = logging.getLogger(__name__)
 
 _SYSTEM = "You answer questions from search results."
-_TASKS = {
+_PROMPTS = {
+    # What evaluations of one task share comes first, for a server's prefix cache.
     "native": (
-        "Answer the question from these sources alone, in a few clear sentences. End every "
+        "Answer the question from the sources below alone, in a few clear sentences. End every "
         "sentence with the number of each source that supports it, like [2] or [1][3]. "
-        "Do not list the sources afterwards."
+        "Do not list the sources afterwards.\n\nQuestion: {query}\n\nSources:\n{listing}"
     ),
-    "attributed": "Answer the question in two or three sentences, using the sources above.",
+    # For small models, the question stands right before the answer.
+    "attributed": (
+        "Sources:\n{listing}\n\n"
+        "Answer the question in two or three sentences, using the sources above.\nQuestion: {query}"
+    ),
 }
 _DEFAULT_MAX_TOKENS = {"native": 512, "attributed": 80}
 _MIN_SOURCE_TOKENS = 16
@@ -50,7 +56,7 @@ class GenerativeSettings(ModelSettings):
         listing = "\n\n".join(f"[{n}] {text.strip()}" for n, text in enumerate(request.sources, 1))
         return Request(
             system=_SYSTEM,
-            prompt=f"Sources:\n{listing}\n\n{_TASKS[self.citations]}\nQuestion: {request.query}",
+            prompt=_PROMPTS[self.citations].format(query=request.query, listing=listing),
             n=request.samples,
             max_tokens=self.max_tokens or _DEFAULT_MAX_TOKENS[self.citations],
             temperature=self.temperature,
@@ -131,6 +137,8 @@ class GenerativeEngine:
                 f"A context of {model.context_length} tokens leaves {model.name} no room for "
                 "the sources. Raise context_length, lower max_tokens, or shorten the query."
             )
+        if most_tokens("".join(request.sources)) <= room:  # spares counting in the usual case
+            return request
         sources = tuple(trim_evenly(request.sources, room, model.count_tokens))
         if sources != request.sources and not self._warned_of_trimming:
             self._warned_of_trimming = True

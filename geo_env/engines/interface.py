@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
-from geo_env.scoring import CitedSentence, format_answer, parse_answer
+from geo_env.scoring import CitedSentence, Impressions, format_answer, parse_answer
+from geo_env.scoring.impressions import score_cited
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,14 @@ class Answer:
     def text(self) -> str:
         return format_answer(self.sentences)
 
+    @cached_property
+    def impressions(self) -> Impressions:
+        """Kept, so that an answer can be scored while a server works on the next."""
+        return score_cited(self.sentences)
+
     @property
     def cited(self) -> bool:
-        return any(sentence.sources for sentence in self.sentences)
+        return self.impressions.cited
 
 
 def as_answer(reply: Answer | str, n_sources: int) -> Answer:

@@ -7,32 +7,25 @@ host, its waits cannot be interrupted, and it does not retry a malformed body.
 import json
 import logging
 import os
-import queue
 import random
 import re
-import ssl
 import threading
-import time
-import weakref
-from email.utils import mktime_tz, parsedate_tz
-from functools import cache
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
-import httpx2
 from pydantic import BaseModel, ValidationError
 
 from geo_env.errors import ConfigError, ModelError
+from geo_env.models.server_transport import NoResponse, Response, Transport
 
 log = logging.getLogger(__name__)
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-_CONNECT_TIMEOUT = 5.0
 _LISTING_TIMEOUT = 15.0
 _FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30.0
 _LONGEST_RETRY_AFTER = 120.0
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 # The first pattern that a refusal matches gives the remedy.
 _REMEDIES = {
@@ -59,7 +52,7 @@ class _Listing(BaseModel):
 
 
 class ServerConnection:
-    """Safe to use from many threads, of which at most `concurrency` hold a connection."""
+    """Safe to use from many threads."""
 
     def __init__(
         self, url: str, key_variable: str | None, concurrency: int, timeout: float, retries: int
@@ -67,64 +60,44 @@ class ServerConnection:
         self._key_variable, self._timeout, self._retries = key_variable, timeout, retries
         self._key = _read_key(key_variable) if key_variable else None
         self._listed: list[ListedModel] = []
-        try:
-            address = httpx2.URL(url)
-        except httpx2.InvalidURL as error:
-            raise ConfigError(f"Cannot use the URL {url!r}: {error}. Check it.") from None
-        self.url = str(address).rstrip("/") + ("" if address.path.strip("/") else "/v1")
-        self._use_proxy = address.host not in _LOOPBACK  # a proxy cannot reach this machine
-        # A client for each connection: a shared pool scans all of its own on every request.
-        self._clients: list[httpx2.Client] = []
-        self._idle: queue.LifoQueue[httpx2.Client | None] = queue.LifoQueue()
-        for _ in range(concurrency):
-            self._idle.put(None)
-        weakref.finalize(self, _close, self._clients)
+        self.url = url.rstrip("/") + ("" if urlsplit(url).path.strip("/") else "/v1")
+        self._transport = Transport(self.url, self._key, concurrency)
 
     def list_models(self) -> list[ListedModel]:
         """The first contact. The list is empty if the server has no usable one."""
-        timeout = min(self._timeout, _LISTING_TIMEOUT)
         attempt = 0
         while True:
-            response = None
-            try:
-                response = self._send("GET", "models", None, timeout)
-            except (httpx2.ConnectError, httpx2.TimeoutException) as error:
-                raise ModelError(
-                    f"Cannot reach {self.url}: {self._describe(error)}. Check the URL, and that "
-                    "the server has finished starting."
-                ) from None
-            except httpx2.RequestError as error:
-                problem = self._describe(error)
-            else:
-                if response.status_code == 401 or response.is_redirect:
-                    raise self._refusal(response)
-                # A list that is only busy must not pass for missing: the context would change.
-                if response.status_code in (500, 501) or not _is_transient(response):
-                    listing = _parse(response, _Listing)
-                    self._listed = listing.data if listing else []
-                    return self._listed
-                problem = self._describe(response)
-            self._wait_or_give_up(attempt, problem, response, threading.Event())
+            response = self._transport.send("models", None, min(self._timeout, _LISTING_TIMEOUT))
+            if isinstance(response, NoResponse):
+                if not response.dropped:
+                    raise ModelError(
+                        f"Cannot reach {self.url}: {self._describe(response)}. Check the URL, and "
+                        "that the server has finished starting."
+                    )
+            elif response.status == 401 or response.is_redirect:
+                raise self._refusal(response)
+            # A list that is only busy must not pass for missing: the context would change.
+            elif response.status in (500, 501) or not _is_transient(response):
+                listing = _parse(response, _Listing)
+                self._listed = listing.data if listing else []
+                return self._listed
+            self._wait_or_give_up(attempt, response, threading.Event())
             attempt += 1
 
     def post(
         self, path: str, body: dict[str, Any], shape: type[Shape], stop: threading.Event
     ) -> Shape:
         """Setting `stop` ends the retries."""
-        attempt = 0
+        # ASCII, so that a stray surrogate in a scraped page cannot fail to encode.
+        content, attempt = json.dumps(body).encode(), 0
         while True:
-            response = None
-            try:
-                response = self._send("POST", path, body, self._timeout)
-            except httpx2.RequestError as error:
-                problem = self._describe(error)
-            else:
+            response = self._transport.send(path, content, self._timeout)
+            if isinstance(response, Response):
                 if (parsed := _parse(response, shape)) is not None:
                     return parsed
                 if not (response.is_success or _is_transient(response)):
                     raise self._refusal(response)
-                problem = self._describe(response)
-            self._wait_or_give_up(attempt, problem, response, stop)
+            self._wait_or_give_up(attempt, response, stop)
             attempt += 1
 
     def advice_on_models(self) -> str:
@@ -134,34 +107,11 @@ class ServerConnection:
         more = f" and {len(names) - 30} more" if len(names) > 30 else ""
         return f"Set served_model to one of: {', '.join(names[:30])}{more}."
 
-    def _send(
-        self, method: str, path: str, body: dict[str, Any] | None, timeout: float
-    ) -> httpx2.Response:
-        client = self._idle.get()
-        try:
-            client = client or self._new_client()
-            return client.request(
-                method,
-                f"{self.url}/{path}",
-                # ASCII, so that a stray surrogate in a scraped page cannot fail to encode.
-                content=None if body is None else json.dumps(body),
-                timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT)),
-            )
-        finally:
-            self._idle.put(client)
-
-    def _new_client(self) -> httpx2.Client:
-        headers = {"Content-Type": "application/json"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
-        client = httpx2.Client(headers=headers, verify=_certificates(), trust_env=self._use_proxy)
-        self._clients.append(client)
-        return client
-
     def _wait_or_give_up(
-        self, attempt: int, problem: str, response: httpx2.Response | None, stop: threading.Event
+        self, attempt: int, fault: Response | NoResponse, stop: threading.Event
     ) -> None:
-        asked = 0.0 if response is None else _retry_after(response)
+        problem = self._describe(fault)
+        asked = fault.retry_after if isinstance(fault, Response) else 0
         if asked > _LONGEST_RETRY_AFTER:
             raise ModelError(
                 f"{self.url} asks for a wait of {asked:.0f} s: {problem}. Check the account's "
@@ -179,8 +129,8 @@ class ServerConnection:
             "the server. If it is only busy, lower concurrency, or raise timeout or retries."
         )
 
-    def _refusal(self, response: httpx2.Response) -> ModelError:
-        status = response.status_code
+    def _refusal(self, response: Response) -> ModelError:
+        status = response.status
         if status in (401, 403):
             # Without the body, in which some servers quote a part of the key.
             remedy = (
@@ -199,57 +149,34 @@ class ServerConnection:
             remedy = next(remedies, "Check served_model and extra_body.")
         return ModelError(f"{self.url} refused a request: {self._describe(response)}. {remedy}")
 
-    def _describe(self, fault: httpx2.Response | httpx2.RequestError) -> str:
-        if isinstance(fault, httpx2.RequestError):
-            text = f"{type(fault).__name__} ({fault})"
+    def _describe(self, fault: Response | NoResponse) -> str:
+        if isinstance(fault, NoResponse):
+            text = fault.reason
         elif fault.is_success:
             text = f"malformed reply {fault.text}"
         else:
-            text = f"HTTP {fault.status_code} {fault.text}"
+            text = f"HTTP {fault.status} {fault.text}"
         if self._key:
             text = text.replace(self._key, "***")
         return " ".join(text.split())[:400]
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Shared, since they are slow to load."""
-    return httpx2.create_ssl_context()
-
-
-def _close(clients: list[httpx2.Client]) -> None:
-    for client in clients:
-        client.close()
 
 
 def _read_key(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     if not key:
         raise ConfigError(f"api_key_env names {variable}, which is not set. Export the key in it.")
-    # The HTTP library would quote an illegal header in its error.
+    # A line break would begin another header.
     if not (key.isascii() and key.isprintable()):
         raise ConfigError(f"{variable} holds characters that no key has. Copy the key again.")
     return key
 
 
-def _parse(response: httpx2.Response, shape: type[Shape]) -> Shape | None:
+def _parse(response: Response, shape: type[Shape]) -> Shape | None:
     try:
         return shape.model_validate_json(response.content) if response.is_success else None
     except ValidationError:
         return None
 
 
-def _is_transient(response: httpx2.Response) -> bool:
-    return response.status_code in (408, 409, 429) or response.status_code >= 500
-
-
-def _retry_after(response: httpx2.Response) -> float:
-    """The header holds seconds or a date. Anything else asks for no wait."""
-    value = response.headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
-    try:
-        date = parsedate_tz(value)
-        return mktime_tz(date) - time.time() if date else 0.0
-    except (ValueError, OverflowError):
-        return 0.0
+def _is_transient(response: Response) -> bool:
+    return response.status in (408, 409, 429) or response.status >= 500

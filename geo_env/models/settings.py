@@ -42,7 +42,7 @@ _NOT_FOR_VLLM = {
 
 
 def is_server_url(model: Any) -> bool:
-    return isinstance(model, str) and model.lower().startswith(("http://", "https://"))
+    return isinstance(model, str) and model.strip().lower().startswith(("http://", "https://"))
 
 
 class ModelSettings(Settings):
@@ -89,6 +89,7 @@ class ModelSettings(Settings):
     def _check_url(cls, model: str) -> str:
         if "://" not in model:
             return model
+        model = model.strip()
         if re.search("[@?#]", model):
             raise ValueError(
                 "a URL may hold no credentials, query or fragment; put the key in an environment "
@@ -97,6 +98,7 @@ class ModelSettings(Settings):
         try:
             parts = urlsplit(model)
             valid = is_server_url(model) and parts.hostname and parts.port != 0
+            valid = valid and model.isprintable() and " " not in model
         except ValueError:
             valid = False
         if not valid:

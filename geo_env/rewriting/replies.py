@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 from geo_env.models import Reply
 from geo_env.rewriting.interface import Rewrite
@@ -67,6 +68,10 @@ _EDIT = _pattern(
     r"|(?:add|insert|replace|remove|change) (?:the |a )?(?:[\"“']|keyword|statistic|quot|citation))"
 )
 
+# One document meets every strategy, and one strategy every document.
+_original_terms = lru_cache(maxsize=64)(content_terms)
+_prompt_sentences = lru_cache(maxsize=1024)(split_sentences)
+
 
 def extract_document(reply: Reply, original: str, query: str = "", prompt: str = "") -> Rewrite:
     """The reply without chat around it, or `original` and the reason for keeping it.
@@ -86,7 +91,7 @@ def extract_document(reply: Reply, original: str, query: str = "", prompt: str =
 
 def _without_echo(text: str, original: str, prompt: str) -> str:
     for line in prompt.splitlines():
-        for sentence in split_sentences(line):
+        for sentence in _prompt_sentences(line):
             if sentence not in original:
                 text = text.replace(sentence, "")
     return text.strip()
@@ -123,7 +128,7 @@ def _unwrap(text: str, original: str, query: str) -> str:
 def _is_document(text: str, original: str) -> bool:
     if _is_chat(text) and not _is_chat(original):
         return False
-    ours, theirs = content_terms(text), content_terms(original)
+    ours, theirs = content_terms(text), _original_terms(original)
     smaller = min(len(set(ours)), len(set(theirs)))
     related = len(set(ours) & set(theirs)) >= _MIN_OVERLAP * smaller
     return related and len(ours) >= _MIN_LENGTH * len(theirs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from geo_env.errors import ConfigError
-from geo_env.scoring.citations import CitedSentence, check_n_sources, parse_answer
+from geo_env.scoring.citations import MAX_SOURCES, CitedSentence, check_n_sources, parse_answer
 from geo_env.scoring.sentences import count_words
 
 Metric = Literal["word", "pos", "overall"]
@@ -26,6 +26,20 @@ class Impressions:
     cited: bool
     """Whether the answer cites any source."""
 
+    def among(self, n_sources: int, uncited: Uncited) -> "Impressions":
+        """The same, with a share for each of `n_sources`."""
+        check_n_sources(n_sources)
+        if uncited not in get_args(Uncited):
+            raise ConfigError(f"uncited is {uncited!r}. Use 'zero' or 'uniform'.")
+        if len(self.word) > n_sources:
+            raise ConfigError(
+                f"A sentence cites source {len(self.word) - 1}, but n_sources is {n_sources}. "
+                f"Number the sources from 0 to {n_sources - 1}."
+            )
+        filling = 1 / n_sources if uncited == "uniform" and not self.cited else 0.0
+        rest = (filling,) * (n_sources - len(self.word))
+        return Impressions(self.word + rest, self.pos + rest, self.overall + rest, self.cited)
+
 
 def impressions(answer: str, n_sources: int, uncited: Uncited = "zero") -> Impressions:
     """Score an answer that cites `n_sources` sources with 1-based markers such as `[2]`.
@@ -39,19 +53,19 @@ def score_sentences(
     sentences: Sequence[CitedSentence], n_sources: int, uncited: Uncited = "zero"
 ) -> Impressions:
     """Eq. 16-18, normalised over the sources. Uncited sentences still take up a position."""
-    check_n_sources(n_sources)
-    if uncited not in get_args(Uncited):
-        raise ConfigError(f"uncited is {uncited!r}. Use 'zero' or 'uniform'.")
-    unknown = [j for sentence in sentences for j in sentence.sources if not 0 <= j < n_sources]
-    if unknown:
-        raise ConfigError(
-            f"A sentence cites source {unknown[0]}, but n_sources is {n_sources}. "
-            f"Number the sources from 0 to {n_sources - 1}."
-        )
-    if not any(sentence.sources for sentence in sentences):
-        even = (1 / n_sources if uncited == "uniform" else 0.0,) * n_sources
-        return Impressions(even, even, even, cited=False)
+    return score_cited(sentences).among(n_sources, uncited)
 
+
+def score_cited(sentences: Sequence[CitedSentence]) -> Impressions:
+    """The shares of the sources up to the last one that is cited."""
+    cited = [source for sentence in sentences for source in sentence.sources]
+    if not cited:
+        return Impressions((), (), (), cited=False)
+    if not 0 <= min(cited) <= max(cited) < MAX_SOURCES:
+        raise ConfigError(
+            f"Sentences cite sources {min(cited)} to {max(cited)}. Number the sources from 0."
+        )
+    n_sources = max(cited) + 1
     words = [count_words(sentence.text) if sentence.sources else 0 for sentence in sentences]
     if not any(words):  # "No [1]." has no word, yet source 1 gave the whole answer.
         words = [1] * len(sentences)

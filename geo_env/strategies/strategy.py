@@ -1,3 +1,5 @@
+from functools import lru_cache
+
 from pydantic import NonNegativeInt
 
 from geo_env.hashing import fingerprint
@@ -23,7 +25,7 @@ class Strategy(Settings):
     @property
     def id(self) -> str:
         """The same for equal genotypes, whatever their names and histories."""
-        return fingerprint(self.genotype.model_dump(exclude_defaults=True))[:16]
+        return _identify(self.genotype)
 
     @property
     def summary(self) -> str:
@@ -41,3 +43,8 @@ class Strategy(Settings):
     def invents_facts(self) -> bool:
         """Whether it invites made-up statistics, quotations or sources."""
         return not self.genotype.constraints.no_fabrication
+
+
+@lru_cache(maxsize=4096)
+def _identify(genotype: Genotype) -> str:
+    return fingerprint(genotype.model_dump(exclude_defaults=True))[:16]

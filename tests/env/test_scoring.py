@@ -94,7 +94,7 @@ def test_bad_arguments_are_explained(arguments: tuple[Any, ...], cause: str) -> 
 
 @pytest.mark.parametrize("source", [-1, 2])
 def test_a_sentence_may_not_cite_an_unknown_source(source: int) -> None:
-    with pytest.raises(ConfigError, match="from 0 to 1"):
+    with pytest.raises(ConfigError, match="Number the sources from 0"):
         score_sentences([CitedSentence("Yeast rises.", (source,))], 2)
 
 

@@ -22,6 +22,7 @@ from geo_env.models import (
 )
 from geo_env.rewriting import Rewrite, RewriteRequest, open_rewriter
 from mock_server import (
+    CUT,
     DROP,
     HANG,
     MockServer,
@@ -83,7 +84,7 @@ class TestOpening:
         assert engine_settings("some/model").citations == "attributed"
         assert "attributed" in engine(server, citations="attributed").name
 
-    @pytest.mark.parametrize("ending", ["", "/", "/v1/"])
+    @pytest.mark.parametrize("ending", ["", "/", "/v1/", "/v1 \n"])
     def test_a_bare_host_or_a_final_slash_is_the_same_server(self, server, ending):
         other = client(server, model=server.url.removesuffix("/v1") + ending)
         assert other.model.identity == client(server).model.identity
@@ -142,6 +143,7 @@ class TestOpening:
             {"model": "ftp://127.0.0.1/v1"},
             {"model": "http://127.0.0.1:port/v1"},
             {"model": "http:///v1"},
+            {"model": "http://127.0.0.1/v 1"},
             {"model": "some/model", "served_model": "mock"},
             {"extra_body": {"stream": True}},
         ],
@@ -212,7 +214,7 @@ class TestFaults:
             error(429, retry_after="soon"),
             error(500),
             error(503),
-            DROP,
+            CUT,
             Response('{"choices": [{"mess'),
             Response({"choices": "none"}),
             error(200),
@@ -226,16 +228,30 @@ class TestFaults:
         assert ask(server, retries=2).replies[0].text
         assert server.requests == [server.requests[0]] * 6
 
+    def test_a_connection_dropped_without_a_byte_is_retried(self, server):
+        server.script.extend([DROP] * 4)
+        with pytest.raises(ModelError, match="attempt 2 of 2"):
+            ask(server, retries=1, concurrency=1)
+        assert len(server.requests) == 3  # libcurl first reopens a connection that it had kept
+        assert ask(server, retries=1).replies[0].text
+
+    def test_a_proxy_is_not_used_for_this_machine(self, server, monkeypatch):
+        with MockServer() as proxy:
+            monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+            monkeypatch.setenv("no_proxy", "")
+            assert ask(server).replies
+            assert not proxy.headers
+
     def test_time_outs_are_retried_and_then_reported(self, server):
         server.default = HANG
-        with pytest.raises(ModelError, match=r"attempt 2 of 2: \w+Timeout.*raise timeout"):
+        with pytest.raises(ModelError, match=r"attempt 2 of 2: .*timed out.*raise timeout"):
             ask(server, timeout=0.5, retries=1)
 
     def test_retry_after_sets_the_wait(self, server, caplog):
         caplog.set_level(logging.INFO)
-        server.script.append(error(429, retry_after="0.2"))
+        server.script.append(error(429, retry_after="1"))
         assert ask(server).replies
-        assert "Trying again in 0.2 s" in caplog.text
+        assert "Trying again in 1.0 s" in caplog.text
 
     @pytest.mark.parametrize("until", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
     def test_a_very_long_retry_after_is_an_error(self, server, until):

@@ -50,7 +50,7 @@ class RunConfig(Settings):
     # Limits on all that language models are paid for. The run pauses at them, and can go on.
     max_paid_calls: PositiveInt | None = None
     max_paid_tokens: PositiveInt | None = None
-    # Tasks whose requests are sent together. None is 4, or as many as a server takes at once.
+    # Tasks whose requests are sent together. None is 4, times a server's concurrency.
     tasks_per_batch: PositiveInt | None = None
 
     critic: CriticSettings = CriticSettings()
@@ -73,7 +73,8 @@ class RunConfig(Settings):
             if isinstance(part, ModelSettings)
             and (is_server_url(part.model) or part.backend == "vllm")
         ]
-        return self.tasks_per_batch or max((part.concurrency for part in served), default=4)
+        # Several rounds of requests, since a server idles while the last of a batch finish.
+        return self.tasks_per_batch or 4 * max((part.concurrency for part in served), default=1)
 
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:

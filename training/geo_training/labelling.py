@@ -1,6 +1,7 @@
 """Offline supervision: the gain of every strategy on every task (Eq. 4)."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from geo_agents.critic import Labelled
@@ -16,3 +17,14 @@ def label(
     )
     gains = (outcome.gain for outcome in outcomes)
     return [Labelled(s, tuple(strategies), tuple(islice(gains, len(strategies)))) for s in states]
+
+
+def label_batches(
+    evaluator: Evaluator, batches: Iterable[Sequence[Task]], strategies: Sequence[Strategy]
+) -> list[Labelled]:
+    # A full collection would scan all of torch's objects, while the server stands idle.
+    gc.freeze()
+    try:
+        return [row for batch in batches for row in label(evaluator, batch, strategies)]
+    finally:
+        gc.unfreeze()

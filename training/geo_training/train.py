@@ -19,7 +19,7 @@ from geo_env.strategies.pool import ARCHIVE_FILE
 from geo_training import held_out, run_folder
 from geo_training.config import RunConfig
 from geo_training.intervals import Estimate, estimate
-from geo_training.labelling import label
+from geo_training.labelling import label_batches
 from geo_training.parts import Parts
 from geo_training.progress import Display
 from geo_training.resuming import ReplayedCritic, ReplayedEvolver
@@ -132,7 +132,7 @@ class _Run:
 
     def _label(self, tasks: Sequence[Task]) -> list[Labelled]:
         batches = self.display.batches(tasks, self.config.batch_of_tasks, "Labelling the seeds")
-        return [row for batch in batches for row in label(self.env.evaluator, batch, self.env.pool)]
+        return label_batches(self.env.evaluator, batches, self.env.pool)
 
     def _align(self, offline: Sequence[Labelled]) -> None:
         steps, saved = enumerate(self.critic.align(offline)), time.monotonic()
