@@ -24,6 +24,7 @@ class Journal:
         self._file: FileIO | None = None
         self._places: dict[str, tuple[int, int]] = {}
         self._end = 0
+        self._torn = True  # a crash or Ctrl-C may have left bytes past the end
         self._lock = threading.Lock()
 
     def open(self, path: Path) -> None:
@@ -32,7 +33,7 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
             with path.open("rb") as lines:
-                # A line without its end was cut short by a crash, and is written over.
+                # A line without its end was cut short by a crash.
                 for line in filter(lambda line: line.endswith(b"\n"), lines):
                     self._index(json.loads(line)[0], len(line))
             self._file = FileIO(path, "r+")
@@ -50,10 +51,14 @@ class Journal:
         with self._in_use():
             if self._file is None:
                 return
+            if self._torn:
+                self._file.truncate(self._end)
+            self._torn = True
             self._file.seek(self._end)
             while rest:  # a disk that is filling up takes a part, and then refuses
                 rest = rest[self._file.write(rest) :]
             self._index(key, len(line))
+            self._torn = False
             self.additions += 1
 
     def sync(self) -> None:

@@ -183,6 +183,18 @@ def test_a_limit_on_tokens_pauses_the_run(command, recorder, assert_resumes, tmp
     assert_resumes()
 
 
+def test_the_key_reaches_no_file_and_no_output(command, recorder, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_KEY", "sk-very-secret")
+    monkeypatch.setattr(server, "key", "sk-very-secret")
+    keys = [f"{role}.api_key_env=TEST_KEY" for role in ("engine", "rewriter")]
+    result = geo_train(
+        *command, *keys, f"cache={tmp_path}", "max_paid_calls=5", out=tmp_path / "run"
+    )
+    assert len(recorder.answered) == 5
+    written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert b"very-secret" not in b"".join([*written, result.output.encode()])
+
+
 def test_changes_that_the_config_does_not_show_are_refused(command, recorder, server, tmp_path):
     tasks = tmp_path / "tasks.jsonl"
     original = (Path(command[0]).parent / "tasks.jsonl").read_text()
