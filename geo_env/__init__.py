@@ -2,7 +2,7 @@
 
 import gymnasium
 
-from geo_env.core import Evaluator, GainModel, State
+from geo_env.core import Evaluator, GainModel, Labelled, State
 from geo_env.envs import GEOEnv
 from geo_env.errors import (
     BudgetExceededError,
@@ -13,6 +13,7 @@ from geo_env.errors import (
     StorageError,
     TaskError,
 )
+from geo_env.recordings import Recording, load_recording
 from geo_env.scoring import Impressions, impressions
 from geo_env.strategies import Genotype, Strategy, seed_strategies
 from geo_env.tasks import Task, load_tasks
@@ -26,7 +27,9 @@ __all__ = [
     "GainModel",
     "Genotype",
     "Impressions",
+    "Labelled",
     "ModelError",
+    "Recording",
     "SpendingLimitError",
     "State",
     "StorageError",
@@ -34,6 +37,7 @@ __all__ = [
     "Task",
     "TaskError",
     "impressions",
+    "load_recording",
     "load_tasks",
     "seed_strategies",
 ]

@@ -1,11 +1,17 @@
-"""JSON files that say what they are and which version of the format they follow."""
+"""Files that say what they are and which version of the format they follow."""
 
+import io
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from geo_env.errors import StorageError
 
@@ -31,18 +37,46 @@ def write_versioned(path: Path, kind: str, version: int, content: Mapping[str, A
     write_file(path, (json.dumps(document, indent=1, allow_nan=False) + "\n").encode())
 
 
-@contextmanager
-def read_versioned(path: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
+def write_arrays(
+    path: Path,
+    kind: str,
+    version: int,
+    content: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+) -> None:
+    """A NumPy .npz archive, whose `header` holds the bytes of a versioned JSON document."""
+    header = json.dumps({"format": kind, "version": version, **content}, allow_nan=False).encode()
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
+    write_file(path, file.getvalue())
+
+
+def read_versioned(path: Path, kind: str, version: int) -> AbstractContextManager[dict[str, Any]]:
     """Yield the file's content. A missing or malformed field in the block is a StorageError."""
+    return _read(path, kind, version, lambda: json.loads(path.read_bytes()))
+
+
+def read_arrays(path: Path, kind: str, version: int) -> AbstractContextManager[dict[str, Any]]:
+    """As `read_versioned`, for a file of `write_arrays`. The arrays are among the fields."""
+
+    def parse() -> Any:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return json.loads(archive["header"].tobytes()) | dict(archive)
+
+    return _read(path, kind, version, parse)
+
+
+@contextmanager
+def _read(
+    path: Path, kind: str, version: int, parse: Callable[[], Any]
+) -> Iterator[dict[str, Any]]:
+    remedy = "Give the folder or the file that `geo train` or `geo record` wrote."
     try:
-        document = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise StorageError(
-            f"Cannot read {path} as a {kind} file: {error}. "
-            "Give the folder of a finished `geo train` run, or a file from one."
-        ) from error
+        document = parse()
+    except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise StorageError(f"Cannot read {path} as a {kind} file: {error}. {remedy}") from error
     if not isinstance(document, dict) or document.get("format") != kind:
-        raise StorageError(f"{path} is not a {kind} file. Give one that `geo train` wrote.")
+        raise StorageError(f"{path} is not a {kind} file. {remedy}")
     if document.get("version") != version:
         raise StorageError(
             f"{path} has format version {document.get('version')}, and this release reads "

@@ -56,6 +56,14 @@ class Rewriter:
         return [Rewrite(" ".join([r.document, "EDITED", *traits(r.strategy)])) for r in requests]
 
 
+class SigningRewriter(Rewriter):
+    """No two strategies write the same text."""
+
+    def rewrite(self, requests):
+        signed = zip(super().rewrite(requests), requests, strict=True)
+        return [Rewrite(f"{rewrite.text} {r.strategy.name}") for rewrite, r in signed]
+
+
 class Engine:
     """One sentence for each source, with as many words as it deserves."""
 

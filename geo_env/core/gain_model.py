@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -6,6 +7,15 @@ from numpy.typing import NDArray
 
 from geo_env.core.state import State
 from geo_env.strategies import Strategy
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The gains that the engine gave several strategies in one context (Eq. 4)."""
+
+    state: State
+    strategies: tuple[Strategy, ...]
+    gains: tuple[float, ...]
 
 
 class GainModel(Protocol):

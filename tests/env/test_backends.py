@@ -11,7 +11,6 @@ from importlib.util import find_spec
 
 import gymnasium as gym
 import pytest
-from real_server import transformers_serve
 
 from geo_env import ConfigError, ModelError, SpendingLimitError
 from geo_env.engines import engine_settings
@@ -24,6 +23,7 @@ from geo_env.models import (
     Request,
     open_model,
 )
+from real_server import transformers_serve
 
 STORY = Request(
     system="You tell stories.",

@@ -58,16 +58,31 @@ def train(
         if dry_run or out is None:
             report.print_plan(plan(config), output)
             return
-        try:
-            result = run(config, out, Display(messages))
-        except KeyboardInterrupt:
-            messages.print("Interrupted. The same command resumes the run.", style="yellow")
-            raise typer.Exit(130) from None
+        result = run(config, out, Display(messages))
         if isinstance(result, Paused):
             report.print_pause(result, output)
         else:
             report.print_summary(result, output)
         output.print(f"\nThe run is in {out}. For its curves, point TensorBoard's --logdir there.")
+
+
+@app.command()
+def record(
+    out: Annotated[
+        Path, typer.Option(help="A .npz file or a folder. One that exists is extended.")
+    ],
+    arguments: ConfigArguments = None,
+) -> None:
+    """Evaluate strategies on tasks, and store every answer's score for replay and simulation."""
+    from geo_training import recording
+    from geo_training.config import RecordConfig, read_config
+    from geo_training.progress import Display
+
+    with _consoles() as (output, messages):
+        config = read_config(RecordConfig, *_source_and_changes(arguments))
+        result = recording.record(config, out, Display(messages))
+        recording.print_recording(result, config.metric, output)
+        output.print(f"\nThe recording is in {out}.")
 
 
 @app.command()
@@ -83,9 +98,13 @@ def check(arguments: ConfigArguments = None) -> None:
 def _config(arguments: list[str] | None) -> "RunConfig":
     from geo_training.config import load_config
 
+    return load_config(*_source_and_changes(arguments))
+
+
+def _source_and_changes(arguments: list[str] | None) -> tuple[str, list[str]]:
     overrides = list(arguments or ())
     named = overrides and ("=" not in overrides[0] or Path(overrides[0]).is_file())
-    return load_config(overrides.pop(0) if named else "default", overrides)
+    return overrides.pop(0) if named else "default", overrides
 
 
 @contextmanager
@@ -100,7 +119,7 @@ def _consoles() -> Iterator[tuple[Console, Console]]:
         Console(stderr=stderr, markup=False, emoji=False, highlight=False)
         for stderr in (False, True)
     )
-    for package in ("geo_env", "geo_agents"):
+    for package in ("geo_env", "geo_agents", "geo_training"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)
         logger.handlers = [RichHandler(console=messages, show_time=False, show_path=False)]
@@ -109,3 +128,6 @@ def _consoles() -> Iterator[tuple[Console, Console]]:
     except GEOError as error:
         messages.print(f"Error: {error}", style="red", soft_wrap=True)
         raise typer.Exit(1) from error
+    except KeyboardInterrupt:
+        messages.print("Interrupted. The same command goes on from here.", style="yellow")
+        raise typer.Exit(130) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
@@ -11,6 +11,7 @@ from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, Evolv
 from geo_agents.planner import StopRuleName
 from geo_env import ConfigError
 from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
+from geo_env.models.encoders import DEFAULT_ENCODER
 from geo_env.models.settings import ModelSettings, is_server_url
 from geo_env.rewriting import RewriterSettings, rewriter_settings
 from geo_env.scoring import Metric, Uncited
@@ -23,35 +24,53 @@ PRESETS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "conf
 EngineField = Annotated[EngineSettings, BeforeValidator(engine_settings)]
 
 
-class RunConfig(Settings):
+class WorldConfig(Settings):
+    """What every command shares: the tasks, the models, and the limits on paying them."""
+
     version: Literal[1] = 1
     seed: NonNegativeInt = 0
 
     dataset: str = "builtin"
     train_split: str = "train"
     test_split: str = "test"
-    # The last so many training tasks only measure the critic's NDCG.
-    validation_tasks: NonNegativeInt = 6
     # Use only the first so many, validation aside. None takes all.
     train_tasks: PositiveInt | None = None
     test_tasks: PositiveInt | None = None
 
     engine: EngineField = GenerativeSettings()
-    # The engine of the held-out evaluation, if not the one trained on.
-    report_engine: EngineField | None = None
     rewriter: Annotated[RewriterSettings, BeforeValidator(rewriter_settings)] = RewriterSettings()
     # Answers in an engine call. None is the engine's own default.
     samples: PositiveInt | None = None
     metric: Metric = "overall"
     uncited: Uncited = "zero"
     cache: str | Literal[False] | None = None
-    # Engine calls for labelling and co-evolution, cached and baseline ones included.
-    budget: PositiveInt | None = None
     # Limits on all that language models are paid for. The run pauses at them, and can go on.
     max_paid_calls: PositiveInt | None = None
     max_paid_tokens: PositiveInt | None = None
     # Tasks whose requests are sent together. None is 4, times a server's concurrency.
     tasks_per_batch: PositiveInt | None = None
+
+    @property
+    def batch_of_tasks(self) -> int:
+        served = [
+            part
+            for _, part in self
+            if isinstance(part, ModelSettings)
+            and (is_server_url(part.model) or part.backend == "vllm")
+        ]
+        # Several rounds of requests, since a server idles while the last of a batch finish.
+        return self.tasks_per_batch or 4 * max((part.concurrency for part in served), default=1)
+
+
+class RunConfig(WorldConfig):
+    """`geo train` for AgenticGEO."""
+
+    # The last so many training tasks only measure the critic's NDCG.
+    validation_tasks: NonNegativeInt = 6
+    # The engine of the held-out evaluation, if not the one trained on.
+    report_engine: EngineField | None = None
+    # Engine calls for labelling and co-evolution, cached and baseline ones included.
+    budget: PositiveInt | None = None
 
     critic: CriticSettings = CriticSettings()
     # None leaves only symbolic mutation and crossover.
@@ -64,20 +83,42 @@ class RunConfig(Settings):
     stop: StopRuleName = "marginal"
     max_rewrites: PositiveInt = 3
 
-    @property
-    def batch_of_tasks(self) -> int:
-        parts = (self.engine, self.report_engine, self.rewriter)
-        served = [
-            part
-            for part in parts
-            if isinstance(part, ModelSettings)
-            and (is_server_url(part.model) or part.backend == "vllm")
-        ]
-        # Several rounds of requests, since a server idles while the last of a batch finish.
-        return self.tasks_per_batch or 4 * max((part.concurrency for part in served), default=1)
+
+class RecordConfig(WorldConfig):
+    """`geo record`."""
+
+    # 0 leaves the split out.
+    train_tasks: NonNegativeInt | None = None
+    test_tasks: NonNegativeInt | None = None
+    strategies: str = "seeds"
+    pool_size: PositiveInt | None = None
+    encoder: str = DEFAULT_ENCODER
+    # Engine calls on each untouched document.
+    baselines: PositiveInt = 4
+    # Random chains of three rewrites for each task. Each holds a chain of two.
+    chains: NonNegativeInt = 2
+    # Keep the queries, sources and rewrites in the file.
+    texts: bool = False
+
+
+Config = TypeVar("Config", bound=WorldConfig)
 
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
+    return read_config(RunConfig, source, overrides)
+
+
+def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Config:
+    """Any preset or file serves any command: what only AgenticGEO reads there is passed over."""
+    values = _read_file(source)
+    foreign = RunConfig.model_fields.keys() - kind.model_fields.keys()
+    values = {key: value for key, value in values.items() if key not in foreign}
+    for override in overrides:
+        _apply(values, override)
+    return kind.parse(values, "config")
+
+
+def _read_file(source: str) -> dict[str, Any]:
     presets = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
     path = presets.get(source) or Path(source).expanduser()
     try:
@@ -89,10 +130,7 @@ def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunCo
         ) from error
     if not isinstance(values, dict | None):
         raise ConfigError(f"{path} must hold lines of `setting: value`.")
-    values = values or {}
-    for override in overrides:
-        _apply(values, override)
-    return RunConfig.parse(values, "config")
+    return values or {}
 
 
 def _apply(values: dict[str, Any], override: str) -> None:

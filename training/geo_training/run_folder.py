@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from geo_env import ConfigError, StorageError
-from geo_env.models.settings import VLLM_PACING
 from geo_env.storage import read_versioned, write_file, write_versioned
 from geo_training.config import RunConfig, load_config
+from geo_training.differences import differences
 from geo_training.summary import Paused, Summary
 
 RESUME_FOLDER = "resume"
@@ -23,19 +23,6 @@ _SUMMARY_FORMAT = ("geo-summary", 1)
 _LOCK_FILE = ".lock"
 # What a run that was killed at its very start leaves behind.
 _LEFTOVERS = {_LOCK_FILE, f"{_CONFIG_FILE}.partial"}
-# These decide no result, and an error may have asked the user to change them.
-_MAY_CHANGE = VLLM_PACING | {
-    "api_key_env",
-    "cache",
-    "concurrency",
-    "detect_cut_prompts",
-    "device",
-    "max_paid_calls",
-    "max_paid_tokens",
-    "retries",
-    "timeout",
-    "workers",
-}
 
 
 @contextmanager
@@ -77,21 +64,12 @@ def _held(folder: Path, config: RunConfig) -> Iterator[None]:
     with held:
         if (folder / _CONFIG_FILE).exists():
             before = load_config(str((folder / _CONFIG_FILE).resolve()))
-            if changes := "".join(_differences(_plain(before), _plain(config))):
+            if changes := differences(_plain(before), _plain(config)):
                 raise ConfigError(
                     f"{folder} holds a run with other settings:{changes}\nRestore them, or change "
                     "--out. Model calls that both runs make then come from the cache."
                 )
         yield
-
-
-def _differences(before: Any, after: Any, *place: str) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            if key not in _MAY_CHANGE:
-                yield from _differences(before.get(key), after.get(key), *place, key)
-    elif before != after:
-        yield f"\n  {'.'.join(place)} was {before!r}, and is now {after!r}"
 
 
 def _plain(config: RunConfig) -> dict[str, Any]:

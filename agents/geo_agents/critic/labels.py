@@ -1,17 +1,7 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
-from geo_env import State, Strategy
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """The gains that the engine gave several strategies in one context (Eq. 4)."""
-
-    state: State
-    strategies: tuple[Strategy, ...]
-    gains: tuple[float, ...]
+from geo_env import Labelled, Strategy
 
 
 def mean_gains(labels: Sequence[Labelled]) -> dict[Strategy, float]:

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from geo_agents.backbone import Backbone, BackboneSettings
-from geo_agents.critic.labels import Labelled
 from geo_agents.critic.objective import Loss, hybrid_loss, preference_pairs
 from geo_agents.learner import Learner, Snapshot, torch_seeded
 from geo_agents.scale import REWARD_SCALE
-from geo_env import State, Strategy, Task
+from geo_env import Labelled, State, Strategy, Task
 from geo_env.errors import ConfigError
 
 _STRATEGIES_A_PASS = 64  # attention is quadratic in the packed length

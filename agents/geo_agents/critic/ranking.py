@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geo_agents.critic.labels import Labelled
-from geo_env import GainModel, Strategy
+from geo_env import GainModel, Labelled, Strategy
 
 CUTOFFS = (1, 3, 5)
 

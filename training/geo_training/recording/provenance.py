@@ -1,0 +1,38 @@
+"""All that decides a recording's numbers, apart from its tasks and strategies."""
+
+from typing import Any
+
+from geo_env import Evaluator, seed_strategies
+from geo_env.engines import EngineRequest, ExtractiveSettings, GenerativeEngine, GenerativeSettings
+from geo_env.models import Request
+from geo_env.models.checkpoint import revision
+from geo_env.rewriting import LMRewriter, RewriteRequest
+from geo_env.settings import Settings
+from geo_training.config import RecordConfig
+from geo_training.differences import MAY_CHANGE
+
+
+def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
+    engine = _described(evaluator.engine.name, config.engine)
+    if isinstance(config.engine, ExtractiveSettings):
+        engine["identity"] = revision(config.engine.ranker)
+    if isinstance(config.engine, GenerativeSettings) and isinstance(
+        evaluator.engine, GenerativeEngine
+    ):
+        asked = config.engine.ask(EngineRequest("{query}", ("{source}", "{source}"), 1, 0))
+        engine |= {"identity": evaluator.engine.model.identity, "prompt": _prompt(asked)}
+    rewriter = _described(evaluator.rewriter.name, config.rewriter)
+    if isinstance(evaluator.rewriter, LMRewriter):
+        requests = (RewriteRequest("{query}", "{document}", s, 0) for s in seed_strategies())
+        prompts = {r.strategy.name: _prompt(config.rewriter.ask(r, len)) for r in requests}
+        rewriter |= {"identity": evaluator.rewriter.model.identity, "prompts": prompts}
+    shared = config.model_dump(include={"seed", "uncited", "encoder", "texts"})
+    return {"engine": engine, "rewriter": rewriter, "samples": evaluator.samples, **shared}
+
+
+def _described(name: str, settings: Settings) -> dict[str, Any]:
+    return {"name": name, **settings.model_dump(mode="json", exclude=MAY_CHANGE)}
+
+
+def _prompt(request: Request) -> list[str]:
+    return [request.system, request.prefix + request.prompt]
