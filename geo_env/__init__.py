@@ -1,9 +1,9 @@
-"""The world of Generative Engine Optimization. Importing it registers `GEO-v0`."""
+"""The world of Generative Engine Optimization. Importing it registers the environments."""
 
 import gymnasium
 
 from geo_env.core import Evaluator, GainModel, Labelled, State
-from geo_env.envs import GEOEnv
+from geo_env.envs import GEOEnv, ReplayEnv, SimEnv, TextEnv
 from geo_env.errors import (
     BudgetExceededError,
     ConfigError,
@@ -15,13 +15,16 @@ from geo_env.errors import (
 )
 from geo_env.recordings import Recording, load_recording
 from geo_env.scoring import Impressions, impressions
+from geo_env.simulation import FastCritic
 from geo_env.strategies import Genotype, Strategy, seed_strategies
 from geo_env.tasks import Task, load_tasks
+from geo_env.text_reward import TextReward
 
 __all__ = [
     "BudgetExceededError",
     "ConfigError",
     "Evaluator",
+    "FastCritic",
     "GEOEnv",
     "GEOError",
     "GainModel",
@@ -30,18 +33,30 @@ __all__ = [
     "Labelled",
     "ModelError",
     "Recording",
+    "ReplayEnv",
+    "SimEnv",
     "SpendingLimitError",
     "State",
     "StorageError",
     "Strategy",
     "Task",
     "TaskError",
+    "TextEnv",
+    "TextReward",
     "impressions",
     "load_recording",
     "load_tasks",
     "seed_strategies",
 ]
 
-gymnasium.register(
-    "GEO-v0", entry_point="geo_env.envs:GEOEnv", vector_entry_point="geo_env.envs:GEOVectorEnv"
-)
+for _id, _name in (
+    ("GEO", "GEO"),
+    ("GEO-Sim", "Sim"),
+    ("GEO-Replay", "Replay"),
+    ("GEO-Text", "Text"),
+):
+    gymnasium.register(
+        f"{_id}-v0",
+        entry_point=f"geo_env.envs:{_name}Env",
+        vector_entry_point=f"geo_env.envs:{_name}VectorEnv",
+    )

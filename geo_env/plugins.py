@@ -1,4 +1,4 @@
-"""Build a user's own engine or rewriter from a "module:factory" name."""
+"""Build a user's own engine, rewriter, critic or agent from a "module:factory" name."""
 
 import pkgutil
 import re
@@ -11,8 +11,8 @@ def is_factory_name(name: str) -> bool:
     return re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*", name) is not None
 
 
-def call_factory(name: str, method: str) -> Any:
-    """Call the factory with no arguments, and check that its product has `name` and `method`."""
+def call_factory(name: str, method: str, *arguments: Any, named: bool = True) -> Any:
+    """Call the factory, and check that its product has `method`, and a `name` if it needs one."""
     try:
         factory = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
@@ -20,10 +20,10 @@ def call_factory(name: str, method: str) -> Any:
             f"Cannot import {name!r}: {error}. Check the spelling, and that the module is "
             "installed or on PYTHONPATH."
         ) from error
-    product = factory() if callable(factory) else None
-    if not (hasattr(product, "name") and hasattr(product, method)):
+    product = factory(*arguments) if callable(factory) else None
+    if not hasattr(product, method) or (named and not hasattr(product, "name")):
         raise ConfigError(
-            f"{name!r} must be a function or class that returns an object with a `name` and "
-            f"a method `{method}(requests)`."
+            f"{name!r} must be a function or class that returns an object with "
+            f"{'a `name` and ' if named else ''}a method `{method}`."
         )
     return product

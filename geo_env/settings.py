@@ -15,12 +15,13 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_settings(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
+        if isinstance(values, Mapping) and cls.model_config.get("extra") == "forbid":
             for key in values:
                 if key not in cls.model_fields:
                     close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
                     known = ", ".join(cls.model_fields)
-                    hint = f"did you mean {close[0]!r}?" if close else f"choose from {known}"
+                    hint = f"choose from {known}" if known else "there are no settings"
+                    hint = f"did you mean {close[0]!r}?" if close else hint
                     raise ValueError(f"unknown setting {key!r}; {hint}")
         return values
 

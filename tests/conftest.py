@@ -1,3 +1,5 @@
+import json
+from dataclasses import asdict
 from pathlib import Path
 
 import gymnasium as gym
@@ -42,6 +44,25 @@ def make_env(call_cache):
         return gym.make("GEO-v0", **arguments | changes).unwrapped
 
     return make
+
+
+@pytest.fixture(scope="session")
+def task_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tasks") / "tasks.jsonl"
+    path.write_text("\n".join(json.dumps(asdict(task)) for task in scripted.make_tasks()))
+    return str(path)
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory, task_file, call_cache):
+    """A file with the scripted world's 19 training and 5 test tasks, and no texts."""
+    from geo_training.config import RecordConfig
+    from geo_training.recording import record
+
+    path = tmp_path_factory.mktemp("recording") / "scripted.npz"
+    world = {"engine": "scripted:noisy_engine", "rewriter": "scripted:SigningRewriter"}
+    record(RecordConfig(dataset=task_file, cache=str(call_cache), samples=8, **world), path)
+    return str(path)
 
 
 @pytest.fixture(scope="session")

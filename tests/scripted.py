@@ -117,3 +117,15 @@ class Model:
             account.spend(15)
             reply = reply if isinstance(reply, Reply) else Reply(reply, cut_off=False)
             yield position, Completion((reply,) * request.n, 10, 5)
+
+
+class Critic:
+    """It knows the truth about tasks whose ids begin with their topic."""
+
+    def predict(self, states, strategies):
+        def gain(state, strategy):
+            liked = PREFERENCES[state.task.id.split("-")[0]]
+            had = {name for earlier in state.applied for name in traits(earlier)}
+            return sum(liked[name] for name in set(traits(strategy)) - had)
+
+        return np.array([[gain(state, s) for s in strategies] for state in states], float)

@@ -1,21 +1,51 @@
-"""Agents for the GEO environments: the parts of AgenticGEO."""
+"""Agents for the GEO environments: the parts of AgenticGEO, and baselines."""
 
-from geo_agents.agent import Agent, load
+from geo_agents.agent import load
 from geo_agents.archive import Archive, ArchiveSettings
+from geo_agents.baselines import (
+    A2C,
+    DQN,
+    PPO,
+    BestFixed,
+    DoNothing,
+    Fixed,
+    LinearThompson,
+    LinUCB,
+    MaskablePPO,
+    RandomAgent,
+)
 from geo_agents.critic import CriticSettings, LMCritic
 from geo_agents.evolution import CoEvolution, EvolutionSettings, EvolverSettings, LMEvolver
+from geo_agents.interface import Agent
+from geo_agents.loops import evaluate, train
 from geo_agents.planner import TabuPlanner
+from geo_agents.sb3 import SB3VecEnv
+from geo_env import FastCritic
 
 __all__ = [
+    "A2C",
+    "DQN",
+    "PPO",
     "Agent",
     "Archive",
     "ArchiveSettings",
+    "BestFixed",
     "CoEvolution",
     "CriticSettings",
+    "DoNothing",
     "EvolutionSettings",
     "EvolverSettings",
+    "FastCritic",
+    "Fixed",
     "LMCritic",
     "LMEvolver",
+    "LinUCB",
+    "LinearThompson",
+    "MaskablePPO",
+    "RandomAgent",
+    "SB3VecEnv",
     "TabuPlanner",
+    "evaluate",
     "load",
+    "train",
 ]

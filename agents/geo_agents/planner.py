@@ -53,6 +53,8 @@ class TabuPlanner:
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
         pool = info["pool"]
+        if layout := getattr(self.critic, "layout", None):
+            layout.require_features(info["layout"], "The planner's critic")
         if self._trained_pool not in (None, pool_fingerprint(pool)):
             self._trained_pool = None
             log.warning(

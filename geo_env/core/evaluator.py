@@ -6,27 +6,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, get_args
+from typing import get_args
 
 from geo_env.core.features import TaskFeatures
+from geo_env.core.interface import Outcome, Purpose
+from geo_env.core.rewrites import apply_strategies, text_of
 from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, EngineRequest
 from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
-from geo_env.rewriting import Failure, Rewriter, RewriteRequest
+from geo_env.rewriting import Rewriter
 from geo_env.scoring import Metric, Uncited, neutralise_citations
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
-
-Purpose = Literal["baseline", "selection", "report"]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    state: State
-    gain: float
-    failure: Failure | None
 
 
 @dataclass
@@ -56,16 +49,17 @@ class Evaluator:
     def __init__(
         self,
         engine: Engine,
-        rewriter: Rewriter,
-        features: TaskFeatures,
+        rewriter: Rewriter | None = None,
+        features: TaskFeatures | None = None,
         *,
-        samples: int,
+        samples: int | None = None,
         metric: Metric = "overall",
         uncited: Uncited = "zero",
         budget: int | None = None,
     ) -> None:
-        self.engine, self.rewriter, self.features = engine, rewriter, features
-        self.samples, self.metric, self.uncited = samples, metric, uncited
+        self.engine, self._rewriter, self._features = engine, rewriter, features
+        self.samples: int = samples or getattr(engine, "default_samples", None) or 5
+        self.metric, self.uncited = metric, uncited
         self.budget = budget
         self.tally = Tally()
         self._budgeted = True
@@ -76,6 +70,18 @@ class Evaluator:
         self._seed = int(seed)
         self._draws: Counter[str] = Counter()
         self._visits: Counter[str] = Counter()
+
+    @property
+    def rewriter(self) -> Rewriter:
+        if self._rewriter is None:
+            raise ConfigError("This evaluator applies no strategies. Give it a rewriter.")
+        return self._rewriter
+
+    @property
+    def features(self) -> TaskFeatures:
+        if self._features is None:
+            raise ConfigError("This evaluator computes no features. Pass with_features=False.")
+        return self._features
 
     @property
     def calls_left(self) -> float:
@@ -147,7 +153,7 @@ class Evaluator:
             key = fingerprint(state.task.id, purpose, state.text)
             seed = derive_seed(self._seed, state.task.id, purpose, self._draws[key] + drawn[key])
             drawn[key] += 1
-            sources = tuple(map(neutralise, state.task.sources_with(_text(state))))
+            sources = tuple(map(neutralise, state.task.sources_with(text_of(state))))
             requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
         replies = self.engine.answer(requests) if requests else []
         if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
@@ -161,20 +167,7 @@ class Evaluator:
         ]
 
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
-        requests = []
-        for state, strategy in pairs:
-            seed = derive_seed(self._seed, state.task.id, "rewrite", state.visit, strategy.id)
-            requests.append(RewriteRequest(state.task.query, _text(state), strategy, seed))
-        rewrites = self.rewriter.rewrite(requests) if requests else []
-        if len(rewrites) != len(requests):
-            raise ModelError(f"{self.rewriter.name} must return one Rewrite for each request.")
-        outcomes = []
-        for (state, strategy), rewrite in zip(pairs, rewrites, strict=True):
-            after = replace(state, applied=(*state.applied, strategy))
-            if not rewrite.failure and rewrite.text.strip() != _text(state).strip():
-                after = replace(after, text=rewrite.text, evaluation=None)
-            outcomes.append(Outcome(after, 0.0, rewrite.failure))
-        return outcomes
+        return apply_strategies(self.rewriter, pairs, self._seed)
 
     def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
         n = len(task.sources)
@@ -212,9 +205,3 @@ class Evaluator:
         for outcome in outcomes:
             if outcome.failure:
                 failed[outcome.failure] = failed.get(outcome.failure, 0) + 1
-
-
-def _text(state: State) -> str:
-    if state.text is None:
-        raise ConfigError("This state has no text to work on. Take one from a live environment.")
-    return state.text

@@ -8,6 +8,10 @@ from geo_env.tasks import Task
 from geo_env.tasks.task import MAX_SOURCES
 from geo_env.terms import content_terms
 
+# The last so many features, and those among them that depend on the other sources.
+COMPARISONS = 8
+AGAINST_RIVALS = [1, 3, 4, 6, 7]
+
 _LONG_DOCUMENT = 100_000  # characters
 
 

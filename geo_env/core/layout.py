@@ -1,6 +1,6 @@
 """What the numbers of an observation and of an action mean."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from geo_env.errors import ConfigError
 
@@ -33,3 +33,7 @@ class Layout:
             f"{subject} was made with the {name} {getattr(self, name)!r}, and meets "
             f"{getattr(found, name)!r} here. {_REMEDIES[name]}."
         )
+
+    def require_features(self, found: "Layout", subject: str) -> None:
+        """For what reads only a task's features, and so serves any pool."""
+        self.require(replace(self, encoder=found.encoder, features=found.features), subject)

@@ -46,3 +46,7 @@ class State:
     @property
     def gain(self) -> float:
         return self.share - self.baseline
+
+    def __deepcopy__(self, memo: object) -> "State":
+        """Vector environments deep-copy every info, which would take longer than the step."""
+        return self

@@ -1,4 +1,26 @@
+from geo_env.envs.base import StrategyEnv, TaskEnv
 from geo_env.envs.live import GEOEnv
-from geo_env.envs.vector import GEOVectorEnv
+from geo_env.envs.replay import ReplayEnv
+from geo_env.envs.simulated import SimEnv
+from geo_env.envs.text import TextEnv
+from geo_env.envs.vector import (
+    GEOVectorEnv,
+    ReplayVectorEnv,
+    SimVectorEnv,
+    TaskVectorEnv,
+    TextVectorEnv,
+)
 
-__all__ = ["GEOEnv", "GEOVectorEnv"]
+__all__ = [
+    "GEOEnv",
+    "GEOVectorEnv",
+    "ReplayEnv",
+    "ReplayVectorEnv",
+    "SimEnv",
+    "SimVectorEnv",
+    "StrategyEnv",
+    "TaskEnv",
+    "TaskVectorEnv",
+    "TextEnv",
+    "TextVectorEnv",
+]

@@ -1,26 +1,28 @@
-import os
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
-from numpy.typing import NDArray
+from pydantic import PositiveInt
 
-from geo_env.core import Evaluator, State, TaskFeatures
+from geo_env.core import Evaluator, Layout, TaskFeatures
 from geo_env.engines import EngineSpec, open_engine
-from geo_env.envs.episodes import EnvSettings, Episode, EpisodeRules, Info, Observation
-from geo_env.envs.rendering import render_state
-from geo_env.errors import ConfigError
+from geo_env.envs.base import Dataset, StrategyEnv, open_tasks
+from geo_env.envs.evaluated import StrategyRules
+from geo_env.envs.interface import EngineEpisodeSettings
 from geo_env.models import DEFAULT_MODEL, CallCache
 from geo_env.models.cache import CacheLocation
-from geo_env.models.encoders import SentenceEncoder
+from geo_env.models.encoders import DEFAULT_ENCODER, SentenceEncoder
 from geo_env.rewriting import RewriterSpec, open_rewriter
-from geo_env.strategies import Strategy, load_pool
+from geo_env.strategies import Strategy, load_pool, pool_fingerprint
 from geo_env.strategies.pool import PoolSource
-from geo_env.tasks import Task, load_tasks
 
 
-class GEOEnv(gym.Env[Observation, Any]):
+class LiveSettings(EngineEpisodeSettings):
+    pool_size: PositiveInt | None = None
+    encoder: str = DEFAULT_ENCODER
+    observe_document: bool = False
+
+
+class GEOEnv(StrategyEnv):
     """Rewrite one source so that an AI search engine cites it more.
 
     ## Actions
@@ -45,7 +47,8 @@ class GEOEnv(gym.Env[Observation, Any]):
     - `answer`, `uncited_rate` and `trimmed`, of the latest engine call
     - `rewrite_failure`: None, "empty", "cut_off" or "not_a_document"
     - `action_mask`, and `masked_action` if this step took one that it ruled out
-    - `state` and `pool`, for agents that read text
+    - `engine_calls`, so far in this episode
+    - `state` and `pool`, for agents that read text, and `layout`, for those that read numbers
 
     ## Arguments
     - `dataset`, `split`: as for `load_tasks`, or a list of tasks
@@ -62,11 +65,9 @@ class GEOEnv(gym.Env[Observation, Any]):
     `reset(options={"task": 3})` takes a task by position; otherwise one is drawn.
     """
 
-    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
-
     def __init__(
         self,
-        dataset: str | os.PathLike[str] | Sequence[Task] = "builtin",
+        dataset: Dataset = "builtin",
         *,
         split: str = "all",
         engine: EngineSpec = DEFAULT_MODEL,
@@ -75,75 +76,29 @@ class GEOEnv(gym.Env[Observation, Any]):
         cache: CacheLocation | CallCache = None,
         **settings: Any,
     ) -> None:
-        self.settings = options = EnvSettings.parse(settings, "arguments for GEO-v0")
-        self.render_mode = options.render_mode
-        self.tasks = _tasks(dataset, split)
+        options = LiveSettings.parse(settings, "arguments for GEO-v0")
+        tasks = open_tasks(dataset, split)
         self.pool = load_pool(strategies, options.pool_size)
-        self._cache = cache if isinstance(cache, CallCache) else CallCache(cache)
-        opened = open_engine(engine, self._cache)
-        self.evaluator = Evaluator(
-            opened,
-            open_rewriter(rewriter, self._cache),
-            TaskFeatures(SentenceEncoder(options.encoder, self._cache)),
-            samples=options.samples or getattr(opened, "default_samples", None) or 5,
-            metric=options.metric,
-            uncited=options.uncited,
-            budget=options.budget,
+        self.layout = Layout(
+            pool_fingerprint(self.pool), options.encoder, observe_document=options.observe_document
         )
-        self.rules = EpisodeRules(self.evaluator, self.tasks, self.pool, options)
-        self._episode: Episode | None = None
-        first = self.tasks[0]
-        example = State(task=first, text=first.document, features=self.evaluator.features(first))
-        shape = self.rules.observe(Episode(example, 0)).shape
-        self.observation_space = gym.spaces.Box(-1, 1, shape, np.float32)
-        self.action_space = gym.spaces.Discrete(len(self.pool) + 1)
-
-    @property
-    def episode(self) -> Episode:
-        if self._episode is None:
-            raise ConfigError("No episode has begun. Call reset() first.")
-        return self._episode
-
-    @property
-    def state(self) -> State:
-        return self.episode.state
-
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[Observation, Info]:
-        super().reset(seed=seed)
-        (self._episode,) = self.rules.begin(1, self.np_random, seed, options)
-        return self.rules.observe(self.episode), self.rules.info(self.episode)
-
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        (episode,) = self.rules.advance([self.episode], [action])
-        observation, info = self.rules.observe(episode), self.rules.info(episode)
-        self._episode = episode
-        return observation, episode.reward, episode.ended, False, info
-
-    def probe(self, strategies: Sequence[Strategy]) -> NDArray[np.float64]:
-        """The gain of each strategy, in the pool or not, from this state, without advancing."""
-        if not all(isinstance(strategy, Strategy) for strategy in strategies):
-            raise ConfigError("probe takes a list of Strategy objects, such as seed_strategies().")
-        outcomes = self.evaluator.evaluate([(self.state, strategy) for strategy in strategies])
-        return np.array([outcome.gain for outcome in outcomes])
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        """True for each action that is allowed: stopping, and the strategies not yet used."""
-        return self.rules.mask(self.episode)
-
-    def render(self) -> Any:
-        return render_state(self.state, self.settings.metric)
+        self._cache = CallCache.at(cache)
+        opened = open_engine(engine, self._cache), open_rewriter(rewriter, self._cache)
+        encoder = SentenceEncoder(options.encoder, self._cache)
+        self.evaluator = Evaluator(
+            *opened,
+            TaskFeatures(encoder),
+            **options.model_dump(include={"samples", "metric", "uncited", "budget"}),
+        )
+        watching = encoder if options.observe_document else None
+        rules = StrategyRules(self.evaluator, tasks, options, self.pool, self.layout, watching)
+        super().__init__(tasks, rules, options)
+        embedding = watching.encode([tasks[0].document]).size if watching else 0
+        self._set_spaces(len(self.evaluator.features(tasks[0])), embedding)
 
     def close(self) -> None:
         self._cache.close()
 
-
-def _tasks(dataset: str | os.PathLike[str] | Sequence[Task], split: str) -> Sequence[Task]:
-    if isinstance(dataset, str | os.PathLike):
-        return load_tasks(dataset, split)
-    if not dataset or split != "all" or not all(isinstance(task, Task) for task in dataset):
-        raise ConfigError(
-            "dataset must be a name, a file, or a list of Task objects with no split."
-        )
-    return list(dataset)
+    def _probe(self, strategies: Sequence[Strategy]) -> list[float]:
+        outcomes = self.evaluator.evaluate([(self.state, strategy) for strategy in strategies])
+        return [outcome.gain for outcome in outcomes]

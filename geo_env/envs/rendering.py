@@ -5,25 +5,26 @@ from geo_env.core import State
 
 def typical_answer(state: State, metric: str) -> str | None:
     """The sampled answer in which the target's share is nearest to its mean."""
-    if state.evaluation is None:
+    if state.evaluation is None or not state.evaluation.answers:
         return None
     shares = state.evaluation.samples[metric]
     nearest = min(range(len(shares)), key=lambda i: abs(shares[i] - state.share))
     return state.evaluation.answers[nearest].text
 
 
-def render_state(state: State, metric: str) -> str:
+def render_state(state: State, metric: str = "overall", awaits_engine: bool = False) -> str:
     lines = [
-        f"Query: {state.task.query}",
+        f"Query: {state.task.query}" if state.task.query else f"Task: {state.task.id}",
         f"Strategies: {', '.join(strategy.name for strategy in state.applied) or 'none'}",
-        f"Our source [{state.task.target + 1}]: {state.text}",
     ]
-    if state.evaluation is None:
+    if state.text is not None:
+        lines.append(f"Our source [{state.task.target + 1}]: {state.text}")
+    share, baseline = f"{100 * state.share:.1f} points", f"(baseline {100 * state.baseline:.1f})"
+    if awaits_engine:
         lines.append("Answer: the engine is asked when the episode ends.")
-    else:
+    elif state.evaluation and state.evaluation.answers:
         lines.append(f"Answer: {typical_answer(state, metric)}")
-        lines.append(
-            f"Share: {100 * state.share:.1f} points over {len(state.evaluation.answers)} "
-            f"answers (baseline {100 * state.baseline:.1f})"
-        )
+        lines.append(f"Share: {share} over {len(state.evaluation.answers)} answers {baseline}")
+    else:
+        lines.append(f"Share: {share} {baseline}")
     return "\n".join(lines) + "\n"

@@ -1,74 +1,124 @@
-from typing import Any
+"""The forms for `gym.make_vec`, in which all episodes' work is done together."""
+
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
-from numpy.typing import NDArray
+from gymnasium.vector.utils import batch_space, iterate
 
-from geo_env.envs.episodes import Episode, Info, Observation
+from geo_env.envs.base import TaskEnv
+from geo_env.envs.interface import Episodes, Flags, Info, Positions
 from geo_env.envs.live import GEOEnv
-from geo_env.envs.rendering import render_state
+from geo_env.envs.replay import ReplayEnv
+from geo_env.envs.simulated import SimEnv
+from geo_env.envs.text import TextEnv
 from geo_env.errors import ConfigError
 
+Single = TypeVar("Single", bound=TaskEnv, covariant=True)
 
-class GEOVectorEnv(VectorEnv[Observation, Any, Any]):
-    """`gym.make_vec("GEO-v0", num_envs=N)`: episodes whose requests are sent together.
+_MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)
 
-    It takes the arguments of `GEOEnv`. The episodes share one evaluator, so one seed and one
-    budget. An episode that has ended begins anew on the next step, which ignores its action.
+
+class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
+    """It takes the arguments of its single form. The episodes share one seed and one budget.
+
+    An episode that has ended begins anew on the next step, which ignores its action, or at once
+    with `autoreset_mode="SameStep"`. The simulator and the replay keep objects and texts out of
+    their batched info, for speed: `episodes[i].info()` has all of it.
     """
 
-    metadata = GEOEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    metadata = TaskEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    single_form: type[Single]
 
-    def __init__(self, num_envs: int = 1, **arguments: Any) -> None:
+    def __init__(
+        self, num_envs: int = 1, autoreset_mode: AutoresetMode | str = _MODES[0], **arguments: Any
+    ) -> None:
         if num_envs < 1:
             raise ConfigError(f"num_envs is {num_envs}. Ask for at least 1.")
-        self._env = GEOEnv(**arguments)
-        self._rules, self.evaluator, self.pool = (
-            self._env.rules,
-            self._env.evaluator,
-            self._env.pool,
-        )
-        self.num_envs, self.render_mode = num_envs, self._env.render_mode
-        self.single_observation_space = self._env.observation_space
-        self.single_action_space = self._env.action_space
+        if autoreset_mode not in (*_MODES, *(mode.value for mode in _MODES)):
+            raise ConfigError('autoreset_mode must be "NextStep" or "SameStep".')
+        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self.single: Single = self.single_form(**arguments)
+        self.num_envs, self.render_mode = num_envs, self.single.render_mode
+        self.single_observation_space = self.single.observation_space
+        self.single_action_space = self.single.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._episodes: list[Episode] = []
+        self._episodes: Episodes | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[Observation, Info]:
+    @property
+    def episodes(self) -> Episodes:
+        if self._episodes is None:
+            raise ConfigError("No episode has begun. Call reset() first.")
+        return self._episodes
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        task = self.single.chosen_task(options)
         super().reset(seed=seed)
-        self._episodes = self._rules.begin(self.num_envs, self.np_random, seed, options)
-        return self._observations(), self._infos()
+        if seed is not None:
+            self.single.rules.restart(seed)
+        tasks = self._draw(self.num_envs) if task is None else np.full(self.num_envs, task)
+        self._episodes = episodes = self.single.rules.begin_many(tasks, self.np_random)
+        return episodes.observations(), _flagged(episodes.infos(), ~episodes.ended)
 
-    def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, Info]:
-        if not self._episodes or np.shape(actions) != (self.num_envs,):
-            raise ConfigError(f"Call reset() first, then step() with {self.num_envs} actions.")
-        running = [i for i, episode in enumerate(self._episodes) if not episode.ended]
-        episodes = [self._episodes[i] for i in running]
-        advanced = iter(self._rules.advance(episodes, [actions[i] for i in running]))
-        begun = iter(self._rules.begin(self.num_envs - len(running), self.np_random, None, None))
-        self._episodes = [next(begun if e.ended else advanced) for e in self._episodes]
-        rewards = np.array([episode.reward for episode in self._episodes])
-        ended = np.array([episode.ended for episode in self._episodes])
-        return self._observations(), rewards, ended, np.zeros_like(ended), self._infos()
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        before, everyone = self.episodes, np.ones(self.num_envs, bool)
+        if isinstance(actions, str) or _length(actions) != self.num_envs:
+            raise ConfigError(f"step() takes a list of {self.num_envs} actions.")
+        self.single.check_actions(actions)
+        after = self._renew(before.advance(actions, self.np_random), before.ended)
+        rewards, ended, final = after.rewards, after.ended, {}
+        if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and ended.any():
+            last = np.fromiter(iterate(self.observation_space, after.observations()), dtype=object)
+            last[~ended] = None
+            final = _flagged(
+                {"final_obs": last, "final_info": _flagged(after.infos(), ended)}, ended
+            )
+            after = self._renew(after, ended)
+        observations, infos = after.observations(), _flagged(after.infos(), everyone) | final
+        self._episodes = after
+        return observations, rewards, ended, ~everyone, infos
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        return np.array([self._rules.mask(episode) for episode in self._episodes])
+    def action_masks(self) -> Flags:
+        return self.episodes.masks()
 
     def render(self) -> Any:
-        return tuple(render_state(e.state, self.evaluator.metric) for e in self._episodes)
+        return tuple(self.episodes[i].render() for i in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._env.close()
+        self.single.close()
 
-    def _observations(self) -> Observation:
-        return np.stack([self._rules.observe(episode) for episode in self._episodes])
+    def _renew(self, episodes: Episodes, where: Flags) -> Episodes:
+        count = int(where.sum())
+        return episodes.renew(where, self._draw(count), self.np_random) if count else episodes
 
-    def _infos(self) -> Info:
-        infos: Info = {}
-        for position, episode in enumerate(self._episodes):
-            infos = self._add_info(infos, self._rules.info(episode), position)
-        return infos
+    def _draw(self, count: int) -> Positions:
+        return self.np_random.integers(len(self.single.tasks), size=count)
+
+
+def _length(actions: Any) -> int | None:
+    try:
+        return len(actions)
+    except TypeError:
+        return None
+
+
+def _flagged(infos: Info, where: Flags) -> Info:
+    """Gymnasium wants beside each key which environments have it."""
+    return infos | {f"_{key}": where.copy() for key in infos}
+
+
+class GEOVectorEnv(TaskVectorEnv[GEOEnv]):
+    single_form = GEOEnv
+
+
+class SimVectorEnv(TaskVectorEnv[SimEnv]):
+    single_form = SimEnv
+
+
+class ReplayVectorEnv(TaskVectorEnv[ReplayEnv]):
+    single_form = ReplayEnv
+
+
+class TextVectorEnv(TaskVectorEnv[TextEnv]):
+    single_form = TextEnv

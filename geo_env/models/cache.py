@@ -42,6 +42,10 @@ class CallCache:
         # Report an unusable folder now, not after the first paid call.
         self.get("")
 
+    @staticmethod
+    def at(location: "CacheLocation | CallCache") -> "CallCache":
+        return location if isinstance(location, CallCache) else CallCache(location)
+
     def get(self, key: str) -> Any | None:
         with self._database() as database:
             row = database.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchone()

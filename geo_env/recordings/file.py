@@ -35,8 +35,10 @@ def save_recording(recording: Recording, path: Path) -> None:
     write_arrays(path, *_FORMAT, content, arrays)
 
 
-def load_recording(source: str | os.PathLike[str] = "msmarco") -> Recording:
+def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Recording:
     """The file that `geo record` wrote, or the folder that holds it. "msmarco" is built in."""
+    if isinstance(source, Recording):
+        return source
     path = _SHIPPED if source == "msmarco" else Path(source).expanduser()
     with read_arrays(path / RECORDING_FILE if path.is_dir() else path, *_FORMAT) as saved:
         pool = tuple(map(Strategy.model_validate, saved["pool"]))

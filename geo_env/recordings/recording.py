@@ -1,6 +1,6 @@
 """What an engine made of strategies on tasks, answer by answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
@@ -83,6 +83,15 @@ class Recording:
                 "or use another split."
             )
         return replace(self, tasks=tasks)
+
+    def positions(self, strategies: Sequence[Strategy]) -> list[int]:
+        known = {strategy.id: position for position, strategy in enumerate(self.pool)}
+        if missing := [strategy.name for strategy in strategies if strategy.id not in known]:
+            raise ConfigError(
+                f"The recording lacks the strategy {missing[0]!r}. Add it with `geo record`, or "
+                "use the recording's own strategies."
+            )
+        return [known[strategy.id] for strategy in strategies]
 
     def state(self, recorded: RecordedTask, chain: Chain, metric: Metric) -> State:
         return State(

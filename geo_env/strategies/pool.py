@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from geo_env.errors import ConfigError
 from geo_env.hashing import fingerprint
@@ -30,7 +31,7 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
         ) as file:
             ranked = file["elites"][: size or file["settings"]["pool_size"]]
             return tuple(Strategy.model_validate(elite["strategy"]) for elite in ranked)
-    pool = tuple(source) if isinstance(source, Sequence) else ()
+    pool: tuple[Any, ...] = tuple(source) if isinstance(source, Sequence) else ()
     if not pool or not all(isinstance(strategy, Strategy) for strategy in pool):
         raise ConfigError(
             'strategies must be "seeds", a run folder, an archive file, '

@@ -1,4 +1,5 @@
 from functools import lru_cache
+from typing import Self
 
 from pydantic import NonNegativeInt
 
@@ -43,6 +44,10 @@ class Strategy(Settings):
     def invents_facts(self) -> bool:
         """Whether it invites made-up statistics, quotations or sources."""
         return not self.genotype.constraints.no_fabrication
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        """All its parts are frozen, and the pool is in every info."""
+        return self.__copy__()
 
 
 @lru_cache(maxsize=4096)

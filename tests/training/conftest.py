@@ -1,19 +1,13 @@
-import json
-from dataclasses import asdict
 
 import pytest
 import yaml
 
-import scripted
-
 
 @pytest.fixture(scope="session")
-def config_file(tmp_path_factory, tiny_model, call_cache):
+def config_file(tmp_path_factory, task_file, tiny_model, call_cache):
     folder = tmp_path_factory.mktemp("inputs")
-    rows = [json.dumps(asdict(task)) for task in scripted.make_tasks()]
-    (folder / "tasks.jsonl").write_text("\n".join(rows))
     config = {
-        "dataset": str(folder / "tasks.jsonl"),
+        "dataset": task_file,
         "train_tasks": 6,
         "validation_tasks": 2,
         "engine": "scripted:noisy_engine",

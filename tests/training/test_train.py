@@ -50,7 +50,7 @@ def test_tensorboard_has_the_curves(run):
     total = events.Scalars("regret/estimated_cumulative")[-1].value
     assert total == pytest.approx(2 * sum(instant), abs=1e-4)
     assert set(events.Tags()["scalars"]) >= {
-        "gain/critic_choice",
+        "gain/episode",
         "gain/held_out_planner",
         "loss/alignment_total",
         "loss/critic_pairwise",

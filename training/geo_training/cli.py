@@ -44,22 +44,25 @@ def train(
         bool, typer.Option("--dry-run", help="Only print the calls and tokens that it will need.")
     ] = False,
 ) -> None:
-    """Align a critic, co-evolve an archive, and evaluate the planner on held-out tasks."""
+    """Train AgenticGEO, or another agent (agent=ppo env=sim), and report its held-out gain."""
     if out is None and not dry_run:
         raise typer.BadParameter("Name the run's folder, as in --out runs/mine.")
     from geo_training import report
+    from geo_training.config import PolicyConfig, load_train_config
     from geo_training.dry_run import plan
+    from geo_training.policies import print_policy_summary, train_policy
     from geo_training.progress import Display
     from geo_training.summary import Paused
     from geo_training.train import train as run
 
     with _consoles() as (output, messages):
-        config = _config(arguments)
+        config = load_train_config(*_source_and_changes(arguments))
         if dry_run or out is None:
             report.print_plan(plan(config), output)
             return
-        result = run(config, out, Display(messages))
-        if isinstance(result, Paused):
+        if isinstance(config, PolicyConfig):
+            print_policy_summary(train_policy(config, out, Display(messages)), output)
+        elif isinstance(result := run(config, out, Display(messages)), Paused):
             report.print_pause(result, output)
         else:
             report.print_summary(result, output)

@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, EvolverSettings
 from geo_agents.planner import StopRuleName
@@ -22,6 +30,9 @@ _PACKAGED = Path(__file__).parent / "presets"
 PRESETS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "configs"
 
 EngineField = Annotated[EngineSettings, BeforeValidator(engine_settings)]
+EnvName = Literal["live", "sim", "replay"]
+_ENV_IDS = {"GEO-v0": "live", "GEO-Sim-v0": "sim", "GEO-Replay-v0": "replay"}
+EnvField = Annotated[EnvName, BeforeValidator(lambda name: _ENV_IDS.get(str(name), name))]
 
 
 class WorldConfig(Settings):
@@ -65,6 +76,9 @@ class WorldConfig(Settings):
 class RunConfig(WorldConfig):
     """`geo train` for AgenticGEO."""
 
+    agent: Literal["agenticgeo"] = "agenticgeo"
+    # Take the seeds' gains on the training tasks from what `geo record` wrote.
+    recording: str | None = None
     # The last so many training tasks only measure the critic's NDCG.
     validation_tasks: NonNegativeInt = 6
     # The engine of the held-out evaluation, if not the one trained on.
@@ -82,6 +96,67 @@ class RunConfig(WorldConfig):
 
     stop: StopRuleName = "marginal"
     max_rewrites: PositiveInt = 3
+
+
+class SimulatorSettings(Settings):
+    # A folder or module:factory. None is the fast critic of the recording.
+    critic: str | None = None
+    pessimism: NonNegativeFloat = 0.0
+
+
+class PolicyConfig(WorldConfig):
+    """`geo train` for any other agent."""
+
+    agent: str
+    agent_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    env: EnvField = "live"
+    # The environment of the held-out evaluation, if not the one trained on.
+    report_env: EnvField | None = None
+    report_engine: EngineField | None = None
+    # None is 100 on the live environment, and 20,000 on the others.
+    episodes: PositiveInt | None = None
+    # Episodes that advance together. None is 16, or live as tasks_per_batch up to episodes / 8.
+    num_envs: PositiveInt | None = None
+
+    # Whose tasks the replay and the simulator play. With None, the simulator plays the dataset.
+    recording: str | None = "msmarco"
+    simulator: SimulatorSettings = SimulatorSettings()
+    # None is the recording's, or else the seeds.
+    strategies: str | None = None
+    pool_size: PositiveInt | None = None
+    # None is 1 on the replay, and 3 on the others.
+    max_rewrites: PositiveInt | None = None
+    reward: Literal["step", "final"] = "step"
+    stop: StopRuleName = "positive"
+
+    # Live only: engine calls for training, the tasks that choose the best fixed strategy, and
+    # the episodes between two probes of it.
+    budget: PositiveInt | None = None
+    comparator_tasks: PositiveInt = 8
+    regret_every: PositiveInt = 5
+
+    @property
+    def episode_count(self) -> int:
+        return self.episodes or (100 if self.env == "live" else 20_000)
+
+    @property
+    def envs_at_once(self) -> int:
+        usual = min(self.batch_of_tasks, self.episode_count // 8) if self.env == "live" else 16
+        return self.num_envs or max(1, usual)
+
+    @model_validator(mode="after")
+    def _refuse_settings_without_effect(self) -> Self:
+        envs = {self.env, self.report_env or self.env}
+        if self.dataset != "builtin" and self.recording and "live" not in envs:
+            raise ValueError(
+                "the recording's tasks are played, not the dataset's; set recording=null to "
+                "simulate the dataset, or dataset=builtin to play the recording"
+            )
+        if self.budget and self.env != "live":
+            raise ValueError("a budget is for env=live; set episodes")
+        if self.simulator != SimulatorSettings() and "sim" not in envs and self.agent != "planner":
+            raise ValueError("the simulator settings need env=sim")
+        return self
 
 
 class RecordConfig(WorldConfig):
@@ -106,6 +181,17 @@ Config = TypeVar("Config", bound=WorldConfig)
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
     return read_config(RunConfig, source, overrides)
+
+
+def load_train_config(source: str, overrides: Sequence[str] = ()) -> RunConfig | PolicyConfig:
+    values = _read_file(source)
+    for override in overrides:
+        _apply(values, override)
+    if values.get("agent", "agenticgeo") != "agenticgeo":
+        return read_config(PolicyConfig, source, overrides)
+    if "env" in values:
+        raise ConfigError("AgenticGEO trains on GEO-v0. Remove env, or name an agent: agent=ppo.")
+    return RunConfig.parse(values, "config")
 
 
 def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Config:

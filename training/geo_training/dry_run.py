@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from geo_env.models import ModelSettings, Request
 from geo_env.models.token_bounds import estimate_tokens
 from geo_env.plugins import is_factory_name
 from geo_env.rewriting import RewriteRequest
-from geo_training.config import RunConfig
-from geo_training.splits import load_splits
+from geo_env.strategies import load_pool
+from geo_training.config import PolicyConfig, RunConfig, WorldConfig
+from geo_training.splits import first_tasks, load_splits
 
 
 class Need(NamedTuple):
@@ -30,7 +32,35 @@ class StagePlan:
     rewriter: Need
 
 
-def plan(config: RunConfig) -> list[StagePlan]:
+def plan(config: RunConfig | PolicyConfig) -> list[StagePlan]:
+    return _plan_policy(config) if isinstance(config, PolicyConfig) else _plan_agenticgeo(config)
+
+
+def _plan_policy(config: PolicyConfig) -> list[StagePlan]:
+    stage, stages = partial(_stage, config), []
+    steps = config.max_rewrites or (1 if config.env == "replay" else 3)
+    if config.env == "live":
+        tasks, engine = first_tasks(config, "train"), config.engine
+        pool = len(load_pool(config.strategies or "seeds", config.pool_size))
+        surveyed = min(config.comparator_tasks, len(tasks))
+        # The last step may end, and begin, an episode in every environment.
+        episodes = config.episode_count + config.envs_at_once
+        calls = episodes * (1 + (steps if config.reward == "step" else 1)) + config.envs_at_once
+        probes = episodes // config.regret_every
+        stages += [
+            stage("Best fixed", tasks, engine, surveyed * (1 + pool), surveyed * pool),
+            stage("Training", tasks, engine, min(calls, config.budget or calls), episodes * steps),
+            stage("Regret probes", tasks, engine, 2 * probes, probes),
+        ]
+    if (config.report_env or config.env) == "live":
+        tasks, engine = first_tasks(config, "test"), config.report_engine or config.engine
+        # One baseline, three final texts, and the steps of the best fixed and of the agent.
+        calls, rewrites = len(tasks) * (5 + steps), len(tasks) * (1 + steps)
+        stages.append(stage("Held-out", tasks, engine, calls, rewrites))
+    return stages or [StagePlan("No model runs", Need(0, 0, 0), Need(0, 0, 0))]
+
+
+def _plan_agenticgeo(config: RunConfig) -> list[StagePlan]:
     splits, seeds = load_splits(config), len(seed_strategies())
     labelled, tested = splits.train + splits.validation, len(splits.test)
     evolution = config.evolution
@@ -42,16 +72,10 @@ def plan(config: RunConfig) -> list[StagePlan]:
         online = min(online, config.budget - len(labelled) * (1 + seeds))
         iterations = min(iterations, (online + chosen - 1) // (1 + chosen) if chosen else online)
         online = min(online, iterations * (1 + chosen))
-    probes = iterations // config.regret_every if chosen else 0
-
-    def stage(
-        name: str, tasks: Sequence[Task], engine: EngineSettings, answers: int, rewrites: int
-    ) -> StagePlan:
-        return StagePlan(
-            name, _engine_need(config, engine, tasks, answers), _rewrites(config, tasks, rewrites)
-        )
-
-    offline, report_engine = len(labelled), config.report_engine or config.engine
+    probes = iterations // config.regret_every
+    stage = partial(_stage, config)
+    offline = 0 if config.recording else len(labelled)
+    report_engine = config.report_engine or config.engine
     return [
         stage("Labelling", labelled, config.engine, offline * (1 + seeds), offline * seeds),
         stage("Co-evolution", splits.train, config.engine, online, online - iterations),
@@ -63,8 +87,21 @@ def plan(config: RunConfig) -> list[StagePlan]:
     ]
 
 
+def _stage(
+    config: WorldConfig,
+    name: str,
+    tasks: Sequence[Task],
+    engine: EngineSettings,
+    answers: int,
+    rewrites: int,
+) -> StagePlan:
+    return StagePlan(
+        name, _engine_need(config, engine, tasks, answers), _rewrites(config, tasks, rewrites)
+    )
+
+
 def _engine_need(
-    config: RunConfig, engine: EngineSettings, tasks: Sequence[Task], calls: int
+    config: WorldConfig, engine: EngineSettings, tasks: Sequence[Task], calls: int
 ) -> Need:
     if not isinstance(engine, GenerativeSettings):
         return Need(calls, 0, 0)
@@ -73,7 +110,7 @@ def _engine_need(
     return _need(engine, asked, calls)
 
 
-def _rewrites(config: RunConfig, tasks: Sequence[Task], calls: int) -> Need:
+def _rewrites(config: WorldConfig, tasks: Sequence[Task], calls: int) -> Need:
     longest = max(seed_strategies(), key=lambda seed: len(seed.prompt))
     requests = [RewriteRequest(task.query, task.document, longest, 0) for task in tasks]
     return _need(

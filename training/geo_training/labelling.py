@@ -2,10 +2,14 @@
 
 import gc
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from geo_agents.critic import Labelled
-from geo_env import Evaluator, Strategy, Task
+from geo_env import ConfigError, Evaluator, Recording, Strategy, Task
+from geo_env.recordings import task_digest
+from geo_env.scoring import Metric
 
 
 def label(
@@ -28,3 +32,31 @@ def label_batches(
         return [row for batch in batches for row in label(evaluator, batch, strategies)]
     finally:
         gc.unfreeze()
+
+
+class RecordedLabels(NamedTuple):
+    labels: list[Labelled]
+    engine_calls: int  # that labelling would have made
+    source: str
+
+
+def recorded_labels(
+    recording: Recording, tasks: Sequence[Task], strategies: Sequence[Strategy], metric: Metric
+) -> RecordedLabels:
+    """The labels of `label`, from a recording. The texts are the tasks' own."""
+    chains = [(position,) for position in recording.positions(strategies)]
+    by_digest = {recorded.digest: recorded for recorded in recording.select("train").tasks}
+    labels, calls = [], 0
+    for task in tasks:
+        recorded = by_digest.get(task_digest(task))
+        if recorded is None or not all(chain in recorded.rewritten for chain in chains):
+            raise ConfigError(
+                f"The recording has no labels for the training task {task.id!r}. Give the dataset "
+                "that was recorded, lower train_tasks and validation_tasks, or extend it."
+            )
+        state = replace(recording.state(recorded, (), metric), task=task, text=task.document)
+        gains = tuple(recorded.share(chain, metric) - state.share for chain in chains)
+        labels.append(Labelled(state, tuple(strategies), gains))
+        calls += 1 + sum(len(recorded.rewritten[chain].scores) > 0 for chain in chains)
+    engine, rewriter = (recording.provenance[role]["name"] for role in ("engine", "rewriter"))
+    return RecordedLabels(labels, calls, f"{engine} and {rewriter}")

@@ -5,12 +5,13 @@ from typing import Any
 
 from geo_agents import LMCritic, LMEvolver
 from geo_agents.learner import Learner
-from geo_env import GEOEnv, Task
+from geo_env import GEOEnv, Task, load_recording, seed_strategies
 from geo_env.engines import EngineSettings, GenerativeEngine, open_engine
 from geo_env.hashing import fingerprint
 from geo_env.models import Account, CallCache, Ledger
 from geo_env.rewriting import LMRewriter, open_rewriter
 from geo_training.config import RunConfig
+from geo_training.labelling import recorded_labels
 from geo_training.resuming import Checkpoint, ReplayedEngine, ReplayedRewriter
 from geo_training.splits import Splits
 
@@ -20,6 +21,10 @@ class Parts:
 
     def __init__(self, config: RunConfig, splits: Splits) -> None:
         self._config, self._splits = config, splits
+        self.recorded = None
+        if config.recording:
+            recording, tasks = load_recording(config.recording), splits.train + splits.validation
+            self.recorded = recorded_labels(recording, tasks, seed_strategies(), config.metric)
         self.ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
         self._cache = CallCache(config.cache)
         self._models: dict[str, dict[str, GenerativeEngine | LMRewriter]] = {}
@@ -37,7 +42,9 @@ class Parts:
     def fingerprints(self) -> dict[str, str]:
         """Of what can change while the config stays the same."""
         models = [part.model for parts in self._models.values() for part in parts.values()]
+        labels = self.recorded.labels if self.recorded else ()
         return {
+            "recorded gains": fingerprint([labelled.gains for labelled in labels]),
             "tasks": fingerprint([[fingerprint(astuple(t)) for t in s] for s in self._splits]),
             "models": fingerprint([(model.identity, model.context_length) for model in models]),
         }

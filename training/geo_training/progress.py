@@ -1,8 +1,11 @@
 """Progress with time left: a bar on a terminal, and a line now and then in a log."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import timedelta
+from itertools import islice
 from typing import TypeVar
 
 from rich.console import Console
@@ -24,7 +27,7 @@ class Display:
         """Steps before `new_work` first grows are replayed, and say nothing of the time left."""
         self._new_work = new_work
 
-    def track(self, items: Iterable[T], stage: str, total: int) -> Iterator[T]:
+    def track(self, items: Iterable[T], stage: str, total: int) -> Generator[T, None, None]:
         console = self._console
         columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
         started = timed_from = last_line = time.monotonic()
@@ -48,6 +51,20 @@ class Display:
                     left = timedelta(seconds=round(pace * (total - done)))
                     console.print(f"{stage}: {done}/{total}, {left} left", highlight=False)
                     last_line = now
+
+    @contextmanager
+    def counting(self, stage: str, total: int) -> Iterator[Callable[[int], None]]:
+        """For a loop that is not ours: yields a function that takes the count so far."""
+        steps, done = self.track(range(total), stage, total), -1
+
+        def count(now: int) -> None:
+            nonlocal done
+            deque(islice(steps, now - done), maxlen=0)
+            done = now
+
+        with closing(steps):
+            count(0)
+            yield count
 
     def batches(self, items: Sequence[T], size: int, stage: str) -> Iterator[Sequence[T]]:
         batches = [items[start : start + size] for start in range(0, len(items), size)]

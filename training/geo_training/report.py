@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from geo_training.dry_run import StagePlan
-from geo_training.intervals import MIN_CONCLUSIVE_TASKS
+from geo_training.intervals import MIN_CONCLUSIVE_TASKS, Estimate
 from geo_training.summary import Example, Paused, Summary
 
 _VERDICTS = {1: "is better than", 0: "cannot be told apart from", -1: "is worse than"}
@@ -73,6 +73,8 @@ def _print_training(summary: Summary, console: Console) -> None:
         f"{summary.work['training']['engine_calls']} calls to {summary.engine}. The archive has "
         f"{summary.archive['size']} strategies in {summary.archive['coverage']} cells."
     )
+    if summary.aligned_on:
+        console.print(f"The seeds' gains came from a recording of {summary.aligned_on}.")
     for ranker, cutoffs in summary.ndcg_after_evolution.items():
         values = ", ".join(f"{name.upper()} {value.mean:.2f}" for name, value in cutoffs.items())
         tasks = next(iter(cutoffs.values())).tasks
@@ -104,16 +106,20 @@ def _print_gains(summary: Summary, console: Console) -> None:
     for key, gain in result.gains.items():
         table.add_row(names[key], gain.points(), f"{result.length_ratio[key]:.2f}x")
     console.print(table)
-    tasks = len(result.task_ids)
-    if not result.conclusive:
+    differences = {names[key]: value for key, value in result.planner_minus.items()}
+    print_verdicts("the planner", differences, console)
+
+
+def print_verdicts(agent: str, differences: Mapping[str, Estimate], console: Console) -> None:
+    """`differences` are the agent's gain minus that of each named rival."""
+    tasks = next(iter(differences.values())).tasks
+    if tasks < MIN_CONCLUSIVE_TASKS:
         console.print(
             f"A sample of {tasks} held-out tasks is too small to conclude anything. "
             f"Use at least {MIN_CONCLUSIVE_TASKS}.",
             style="yellow",
         )
         return
-    for key, difference in result.planner_minus.items():
+    for rival, difference in differences.items():
         verdict = _VERDICTS[difference.sign]
-        console.print(
-            f"On {tasks} tasks the planner {verdict} {names[key]}: {difference.points()}."
-        )
+        console.print(f"On {tasks} tasks {agent} {verdict} {rival}: {difference.points()}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
@@ -12,9 +12,11 @@ from pydantic import TypeAdapter
 
 from geo_env import ConfigError, StorageError
 from geo_env.storage import read_versioned, write_file, write_versioned
-from geo_training.config import RunConfig, load_config
+from geo_training.config import WorldConfig, load_train_config
 from geo_training.differences import differences
-from geo_training.summary import Paused, Summary
+from geo_training.summary import Paused, PolicySummary, Summary
+
+Result = TypeVar("Result", Summary, PolicySummary)
 
 RESUME_FOLDER = "resume"
 _CONFIG_FILE = "config.yaml"
@@ -26,14 +28,14 @@ _LEFTOVERS = {_LOCK_FILE, f"{_CONFIG_FILE}.partial"}
 
 
 @contextmanager
-def claim(folder: Path, config: RunConfig) -> Iterator[None]:
+def claim(folder: Path, config: WorldConfig) -> Iterator[None]:
     """Hold `folder` for this run. It must be new, empty, or from a run with the same config."""
     with _held(folder, config):
         write_file(folder / _CONFIG_FILE, yaml.safe_dump(_plain(config), sort_keys=False).encode())
         yield
 
 
-def finished_run(folder: Path, config: RunConfig) -> Summary | None:
+def finished_run(folder: Path, config: WorldConfig, kind: type[Result]) -> Result | None:
     """The summary of this very run, if it has ended. A folder that is not its own is refused."""
     if not folder.exists():
         return None
@@ -41,16 +43,16 @@ def finished_run(folder: Path, config: RunConfig) -> Summary | None:
         if not (folder / _SUMMARY_FILE).exists():
             return None
         with read_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT) as saved:
-            return TypeAdapter(Summary).validate_python(saved) if saved["finished"] else None
+            return TypeAdapter(kind).validate_python(saved) if saved["finished"] else None
 
 
-def write_summary(folder: Path, result: Summary | Paused) -> None:
-    content = {"finished": isinstance(result, Summary), **asdict(result)}
+def write_summary(folder: Path, result: Summary | PolicySummary | Paused) -> None:
+    content = {"finished": not isinstance(result, Paused), **asdict(result)}
     write_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT, content)
 
 
 @contextmanager
-def _held(folder: Path, config: RunConfig) -> Iterator[None]:
+def _held(folder: Path, config: WorldConfig) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = {path.name for path in folder.iterdir()}
@@ -63,7 +65,7 @@ def _held(folder: Path, config: RunConfig) -> Iterator[None]:
         raise StorageError(f"Cannot use {folder} for the run: {error}. Change --out.") from error
     with held:
         if (folder / _CONFIG_FILE).exists():
-            before = load_config(str((folder / _CONFIG_FILE).resolve()))
+            before = load_train_config(str((folder / _CONFIG_FILE).resolve()))
             if changes := differences(_plain(before), _plain(config)):
                 raise ConfigError(
                     f"{folder} holds a run with other settings:{changes}\nRestore them, or change "
@@ -72,5 +74,5 @@ def _held(folder: Path, config: RunConfig) -> Iterator[None]:
         yield
 
 
-def _plain(config: RunConfig) -> dict[str, Any]:
+def _plain(config: WorldConfig) -> dict[str, Any]:
     return config.model_dump(mode="json")

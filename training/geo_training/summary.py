@@ -59,6 +59,30 @@ class Summary:
     # For training and for the held-out evaluation: the tally, and paid and cached model calls.
     work: dict[str, dict[str, Any]]
     seconds: dict[str, float]  # by stage, in the last attempt
+    aligned_on: str | None = None  # a recording's engine and rewriter
+
+
+@dataclass(frozen=True)
+class PolicySummary:
+    """Of any agent but AgenticGEO. Gains are by policy: nothing, best_fixed and agent."""
+
+    agent: str
+    env: str
+    report_env: str
+    engine: str
+    rewriter: str
+    metric: str
+    episodes: int
+    engine_calls: int
+    seconds: float
+    regret_kind: str
+    cumulative_regret: float
+    regret_exponent: float | None
+    best_fixed: str
+    task_ids: list[str]
+    gains: dict[str, Estimate]
+    agent_minus: dict[str, Estimate]
+    gains_by_task: dict[str, list[float]]
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def train(
     The result is `Paused` if the run reached max_paid_calls or max_paid_tokens.
     """
     folder = Path(out).expanduser()
-    if finished := run_folder.finished_run(folder, config):
+    if finished := run_folder.finished_run(folder, config, Summary):
         return finished
     splits = load_splits(config)
     with closing(Parts(config, splits)) as parts, run_folder.claim(folder, config):
@@ -122,6 +122,7 @@ class _Run:
             held_out=result,
             work=self.parts.work(),
             seconds=self.display.seconds,
+            aligned_on=self.parts.recorded.source if self.parts.recorded else None,
         )
 
     def pause(self, reason: str) -> Paused:
@@ -131,6 +132,10 @@ class _Run:
         return Paused(reason, self.display.stage, self.iterations, has_agent, self.parts.work())
 
     def _label(self, tasks: Sequence[Task]) -> list[Labelled]:
+        if recorded := self.parts.recorded:
+            # They count as cached calls do, so that no curve depends on earlier work.
+            self.env.evaluator.tally.engine_calls += recorded.engine_calls
+            return recorded.labels
         batches = self.display.batches(tasks, self.config.batch_of_tasks, "Labelling the seeds")
         return label_batches(self.env.evaluator, batches, self.env.pool)
 
@@ -159,10 +164,12 @@ class _Run:
             self.iterations += 1
             tracker.iteration(self.iterations, report)
             tracker.archive(self.iterations, self.archive, evaluator.tally.engine_calls)
-            if self.iterations % config.regret_every == 0 and report.measured.gains:
+            # Without a new candidate, nothing was applied.
+            gain, regret = next(iter(report.measured.gains), 0.0), None
+            if self.iterations % config.regret_every == 0:
                 with evaluator.outside_budget():
-                    (comparator,) = self.env.probe([best_seed])
-                tracker.regret(self.iterations, comparator - report.measured.gains[0])
+                    regret = self.env.probe([best_seed])[0] - gain
+            tracker.episode(gain, evaluator.tally.engine_calls, regret)
 
     def _save_agent(self) -> None:
         self.archive.save(self.folder / ARCHIVE_FILE)

@@ -40,6 +40,7 @@ class LMCritic(Learner):
     """Predicts the gain of strategies on a document. `settings` are those of CriticSettings."""
 
     settings: CriticSettings
+    reads_text = True
     file_format = ("geo-lm-critic", 1)
 
     def __init__(self, model_name: str | None = None, *, seed: int = 0, **settings: Any) -> None:

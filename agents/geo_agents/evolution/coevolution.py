@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from geo_agents.archive import PND, Archive, Verdict
 from geo_agents.critic import Labelled
-from geo_agents.critic.objective import Loss
 from geo_agents.evolution.advantage import inversions, sibling_advantages
 from geo_agents.evolution.proposals import Family, Parents, Proposal, propose_at_random
 from geo_agents.scale import REWARD_SCALE
-from geo_env import GainModel, GEOEnv, State, Strategy
+from geo_env import GainModel, GEOEnv, SimEnv, State, Strategy
 from geo_env.settings import Settings
 
 T = TypeVar("T")
@@ -39,7 +38,8 @@ class EvolutionSettings(Settings):
 
 
 class Critic(GainModel, Protocol):
-    def learn(self, batch: Sequence[Labelled]) -> Loss: ...
+    def learn(self, batch: Sequence[Labelled]) -> NamedTuple:
+        """One update, and its losses by name."""
 
 
 class Evolver(Protocol):
@@ -56,7 +56,7 @@ class Iteration:
     pnd: list[PND]
     verdicts: list[Verdict]
     inversions: list[bool]
-    critic_losses: list[Loss]
+    critic_losses: list[NamedTuple]
     evolver_losses: list[float]
 
 
@@ -65,7 +65,7 @@ class CoEvolution:
 
     def __init__(
         self,
-        env: GEOEnv,
+        env: GEOEnv | SimEnv,
         archive: Archive,
         critic: Critic,
         evolver: Evolver | None,

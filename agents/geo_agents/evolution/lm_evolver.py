@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,10 @@ class LMEvolver(Learner):
         return total
 
     def _prompt(self, state: State, parents: Parents) -> Tokens:
-        return self.backbone.encode_context(
-            state, self.settings.document_tokens
-        ) + self.backbone.encode(
+        # A simulator may have no text, and then the parents are all that there is to read.
+        state = replace(state, text=state.text or "")
+        context = self.backbone.encode_context(state, self.settings.document_tokens)
+        return context + self.backbone.encode(
             "\n\nWe are improving general instructions for rewriting any document, so that a "
             f"search engine cites it.\nCurrent: {parents.parent.summary}\n"
             f"Other: {parents.mate.summary}\nChange:"

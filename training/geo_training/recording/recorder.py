@@ -33,8 +33,7 @@ class Recorder:
     ) -> None:
         self._recording, self._evaluator = recording, evaluator
         self._config, self._splits = config, splits
-        positions = {strategy.id: position for position, strategy in enumerate(recording.pool)}
-        self._positions = sorted({positions[strategy.id] for strategy in pool})
+        self._positions = sorted(set(recording.positions(pool)))
         self._known = {recorded.task.id: recorded for recorded in recording.tasks}
 
     def is_complete(self, task: Task) -> bool:

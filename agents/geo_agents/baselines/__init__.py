@@ -1,0 +1,18 @@
+"""The agents to compare yours with."""
+
+from geo_agents.baselines.bandits import LinearThompson, LinUCB
+from geo_agents.baselines.fixed import BestFixed, DoNothing, Fixed, RandomAgent
+from geo_agents.baselines.reinforcement import A2C, DQN, PPO, MaskablePPO
+
+__all__ = [
+    "A2C",
+    "DQN",
+    "PPO",
+    "BestFixed",
+    "DoNothing",
+    "Fixed",
+    "LinUCB",
+    "LinearThompson",
+    "MaskablePPO",
+    "RandomAgent",
+]

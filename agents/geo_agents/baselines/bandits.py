@@ -1,0 +1,106 @@
+"""Contextual bandits: one linear model of the next reward for each strategy."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from geo_agents.baselines.base import Baseline
+from geo_agents.interface import AnyEnv, strategy_env
+from geo_env import ConfigError
+from geo_env.core.features import COMPARISONS
+from geo_env.settings import Settings
+from geo_env.storage import read_arrays, write_arrays
+
+Array = NDArray[np.float64]
+
+_FILE = "bandit.npz"
+_FORMAT = ("geo-bandit", 1)
+
+
+class BanditSettings(Settings):
+    # The width of the confidence bound, or of the sampled posterior: about a gain's noise.
+    exploration: NonNegativeFloat = 0.15
+    ridge: PositiveFloat = 1.0
+    # The embeddings are projected at random to so many numbers.
+    dimensions: NonNegativeInt = 16
+
+
+class _LinearBandit(Baseline[BanditSettings]):
+    """It looks one step ahead, and stops when no strategy promises more than 0."""
+
+    settings_type = BanditSettings
+
+    def explore(self, observation: Any, info: Mapping[str, Any]) -> int:
+        self.layout.require(info["layout"], f"This {self.kind} agent")
+        context = observation @ self._projection + self._constant
+        spread = np.sqrt(np.maximum(self._covariances @ context @ context, 0))
+        bonus = self.settings.exploration * self._bonus(spread)
+        return _best(self._weights @ context + bonus, info)
+
+    def update(self, observation: Any, action: int, reward: float, after: Any, ended: bool) -> None:
+        """Recursive least squares."""
+        if action:
+            context = observation @ self._projection + self._constant
+            weights, covariance = self._weights[action - 1], self._covariances[action - 1]
+            direction = covariance @ context
+            step = direction / (1 + context @ direction)
+            weights += step * (reward - weights @ context)
+            covariance -= np.outer(step, direction)
+
+    @abstractmethod
+    def _bonus(self, spread: Array) -> Array: ...
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        return _best(self._weights @ (observation @ self._projection + self._constant), info)
+
+    def _prepare(self, env: AnyEnv) -> None:
+        single, reduced = strategy_env(env), self.settings.dimensions
+        if single.settings.reward == "final" and single.settings.max_rewrites > 1:
+            raise ConfigError(f'{self.kind} learns from each step\'s reward. Set reward="step".')
+        (width,), arms = single.observation_space.shape or (0,), len(single.pool)
+        kept = np.arange(single.task_features - COMPARISONS, single.task_features + arms + 2)
+        size = reduced + len(kept) + 1
+        self._projection = np.zeros((width, size))
+        self._projection[:, :reduced] = self._rng.normal(size=(width, reduced)) / np.sqrt(
+            reduced or 1
+        )
+        self._projection[kept] = np.eye(len(kept), size, reduced)
+        self._constant = np.eye(size)[-1]
+        self._weights = np.zeros((arms, size))
+        self._covariances = np.tile(np.eye(size) / self.settings.ridge, (arms, 1, 1))
+
+    def _save_learned(self, folder: Path) -> None:
+        arrays = {name: getattr(self, f"_{name}") for name in _ARRAYS}
+        write_arrays(folder / _FILE, *_FORMAT, {}, arrays)
+
+    def _restore_learned(self, folder: Path, learned: Any, device: str) -> None:
+        with read_arrays(folder / _FILE, *_FORMAT) as saved:
+            for name in _ARRAYS:
+                setattr(self, f"_{name}", saved[name])
+
+
+_ARRAYS = ("projection", "constant", "weights", "covariances")
+
+
+class LinUCB(_LinearBandit):
+    kind = "linucb"
+
+    def _bonus(self, spread: Array) -> Array:
+        return spread
+
+
+class LinearThompson(_LinearBandit):
+    kind = "thompson"
+
+    def _bonus(self, spread: Array) -> Array:
+        # A posterior sample of the weights matters only through its prediction.
+        return spread * self._rng.normal(size=len(spread))
+
+
+def _best(gains: Array, info: Mapping[str, Any]) -> int:
+    return int(np.argmax(np.where(info["action_mask"], np.append(0, gains), -np.inf)))

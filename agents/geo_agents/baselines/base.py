@@ -1,0 +1,70 @@
+"""What the baselines share: settings, a layout that they hold to, and saving."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+
+from geo_agents.interface import AGENT_FILE, AGENT_FORMAT, AnyEnv, strategy_env
+from geo_env.core import Layout
+from geo_env.settings import Settings
+from geo_env.storage import write_versioned
+
+Options = TypeVar("Options", bound=Settings)
+
+
+class Baseline(ABC, Generic[Options]):
+    """`Kind(env, seed=0, **settings)` makes one for any form of a numeric environment."""
+
+    kind: ClassVar[str]
+    settings_type: type[Options]
+
+    def __init__(self, env: AnyEnv, *, seed: int = 0, **settings: Any) -> None:
+        single = strategy_env(env)
+        self.settings = self.settings_type.parse(settings, f"settings for {self.kind}")
+        self.layout, self._seed, self._rng = single.layout, seed, np.random.default_rng(seed)
+        self._prepare(env)
+
+    def act(self, observation: Any, info: Mapping[str, Any]) -> int:
+        self.layout.require(info["layout"], f"This {self.kind} agent")
+        return self._choose(observation, info)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        folder = Path(folder).expanduser()
+        content = {
+            "kind": self.kind,
+            "layout": asdict(self.layout),
+            "settings": self.settings.model_dump(mode="json"),
+            "seed": self._seed,
+            "rng": self._rng.bit_generator.state,
+            "learned": self._save_learned(folder),
+        }
+        write_versioned(folder / AGENT_FILE, *AGENT_FORMAT, content)
+
+    @classmethod
+    def restore(cls, folder: Path, saved: Mapping[str, Any], device: str) -> Self:
+        """For `geo_agents.load`, which has read the agent's file."""
+        agent = cls.__new__(cls)
+        agent.settings = cls.settings_type.model_validate(saved["settings"])
+        agent.layout, agent._seed = Layout(**saved["layout"]), saved["seed"]
+        agent._rng = np.random.default_rng()
+        agent._rng.bit_generator.state = saved["rng"]
+        agent._restore_learned(folder, saved["learned"], device)
+        return agent
+
+    @abstractmethod
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int: ...
+
+    def _prepare(self, env: AnyEnv) -> None:
+        return None
+
+    def _save_learned(self, folder: Path) -> Any:
+        """Write any files, and return what belongs in the agent's own."""
+        return None
+
+    def _restore_learned(self, folder: Path, learned: Any, device: str) -> None:
+        return None

@@ -1,0 +1,79 @@
+"""Agents that do not look at the task."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt
+
+from geo_agents.baselines.base import Baseline, Options
+from geo_agents.interface import AnyEnv, strategy_env
+from geo_env import ConfigError
+from geo_env.settings import Settings
+
+
+class DoNothing(Baseline[Settings]):
+    kind, settings_type = "nothing", Settings
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        return 0
+
+
+class RandomAgent(Baseline[Settings]):
+    """Any allowed action, stopping included."""
+
+    kind, settings_type = "random", Settings
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        return int(self._rng.choice(np.flatnonzero(info["action_mask"])))
+
+
+class _Once(Baseline[Options]):
+    """Applies one strategy, and stops."""
+
+    action: int
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        return self.action if info["action_mask"][self.action] else 0
+
+    def _save_learned(self, folder: Path) -> int:
+        return self.action
+
+    def _restore_learned(self, folder: Path, learned: Any, device: str) -> None:
+        self.action = int(learned)
+
+
+class FixedSettings(Settings):
+    strategy: str
+
+
+class Fixed(_Once[FixedSettings]):
+    kind, settings_type = "fixed", FixedSettings
+
+    def _prepare(self, env: AnyEnv) -> None:
+        names = [strategy.name for strategy in strategy_env(env).pool]
+        if self.settings.strategy not in names:
+            raise ConfigError(
+                f"There is no strategy {self.settings.strategy!r}. Choose from {', '.join(names)}."
+            )
+        self.action = 1 + names.index(self.settings.strategy)
+
+
+class BestFixedSettings(Settings):
+    # Choose on the first so many tasks. None takes all.
+    tasks: PositiveInt | None = None
+
+
+class BestFixed(_Once[BestFixedSettings]):
+    """The strategy with the best mean gain on the tasks of the environment that it is made for.
+
+    Making it tries every strategy on every task, for `engine_calls` calls.
+    """
+
+    kind, settings_type = "best_fixed", BestFixedSettings
+    engine_calls = 0
+
+    def _prepare(self, env: AnyEnv) -> None:
+        survey = strategy_env(env).survey(self.settings.tasks, self._seed)
+        self.action, self.engine_calls = 1 + survey.best, survey.engine_calls

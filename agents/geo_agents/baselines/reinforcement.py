@@ -1,0 +1,122 @@
+"""Stable-Baselines3's algorithms as agents."""
+
+import io
+import math
+import zipfile
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import sb3_contrib
+import stable_baselines3
+from gymnasium.vector import VectorEnv
+from pydantic import ConfigDict, JsonValue
+
+from geo_agents.baselines.base import Baseline
+from geo_agents.interface import strategy_env
+from geo_agents.sb3 import SB3VecEnv
+from geo_env import ConfigError, StorageError
+from geo_env.settings import Settings
+from geo_env.storage import write_file
+
+_FILE = "policy.zip"
+
+
+class SB3Settings(Settings):
+    """Any argument of the algorithm's class."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue]
+
+
+class _SB3Agent(Baseline[SB3Settings]):
+    """`model` is SB3's own, made by the first `learn` with rollouts that suit its length."""
+
+    settings_type = SB3Settings
+    algorithm: ClassVar[Any]
+    model: Any = None
+
+    def learn(self, envs: VectorEnv[Any, Any, Any], episodes: int) -> None:
+        single, adapted = strategy_env(envs), SB3VecEnv(envs)
+        self.layout.require(single.layout, f"This {self.kind} agent")
+        most_steps = episodes * single.settings.max_rewrites
+        if self.model is None:
+            # Gains are not discounted, and so small a network is fastest on a CPU.
+            arguments = {"gamma": 1.0, "device": "cpu", "seed": self._seed}
+            arguments |= self._defaults(episodes, envs.num_envs) | self.settings.model_dump()
+            try:
+                self.model = self.algorithm("MlpPolicy", adapted, **arguments)
+            except (TypeError, ValueError, AssertionError) as error:
+                raise ConfigError(
+                    f"Wrong settings for {self.kind}: {error}. See SB3's manual for its arguments."
+                ) from error
+        elif envs.num_envs != self.model.n_envs:
+            raise ConfigError(f"This agent learned with num_envs={self.model.n_envs}. Use as many.")
+        else:
+            self.model.set_env(adapted)
+        self.model.learn(most_steps, callback=lambda *_: adapted.episodes_ended < episodes)
+
+    @abstractmethod
+    def _defaults(self, episodes: int, envs: int) -> dict[str, Any]: ...
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        return int(self._trained().predict(observation, deterministic=True)[0])
+
+    def _trained(self) -> Any:
+        if self.model is None:
+            raise ConfigError(f"This {self.kind} agent is untrained. Call geo_agents.train first.")
+        return self.model
+
+    def _save_learned(self, folder: Path) -> None:
+        self._trained().save(content := io.BytesIO())
+        write_file(folder / _FILE, content.getvalue())
+
+    def _restore_learned(self, folder: Path, learned: Any, device: str) -> None:
+        try:
+            self.model = self.algorithm.load(folder / _FILE, device=device.replace("auto", "cpu"))
+        except (OSError, ValueError, zipfile.BadZipFile) as error:
+            raise StorageError(
+                f"Cannot read {folder / _FILE}: {error}. Restore it from a copy."
+            ) from error
+
+
+class PPO(_SB3Agent):
+    kind = "ppo"
+    algorithm: ClassVar[Any] = stable_baselines3.PPO
+
+    def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
+        # SB3's 2,048 steps of each environment would leave a short run without an update.
+        steps = max(2, math.ceil(min(2048, episodes / 8) / envs))
+        batches = next(n for n in (8, 4, 2, 1) if steps * envs % n == 0 and steps * envs >= 2 * n)
+        return {"n_steps": steps, "batch_size": steps * envs // batches, "n_epochs": 4}
+
+
+class MaskablePPO(PPO):
+    kind, algorithm = "maskable_ppo", sb3_contrib.MaskablePPO
+
+    def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        masks = info["action_mask"]
+        return int(self._trained().predict(observation, deterministic=True, action_masks=masks)[0])
+
+
+class A2C(_SB3Agent):
+    kind, algorithm = "a2c", stable_baselines3.A2C
+
+    def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
+        return {"normalize_advantage": True}  # gains are too small for its learning rate
+
+
+class DQN(_SB3Agent):
+    kind, algorithm = "dqn", stable_baselines3.DQN
+
+    def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
+        return {
+            # SB3's million steps would take 6 GB.
+            "buffer_size": max(envs, min(50_000, 3 * episodes)),
+            "learning_starts": min(1000, episodes // 10),
+            "learning_rate": 1e-3,
+            "batch_size": 64,
+            "train_freq": 1,
+            "target_update_interval": max(envs, min(1000, episodes // 10)),
+        }

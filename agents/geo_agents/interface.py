@@ -1,0 +1,44 @@
+"""The one interface of all agents."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+
+from geo_env import ConfigError
+from geo_env.envs import StrategyEnv, TaskEnv, TaskVectorEnv
+
+AGENT_FILE = "agent.json"
+AGENT_FORMAT = ("geo-agent", 1)
+
+AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
+
+
+class Agent(Protocol):
+    """Only `act` is required. `geo_agents.train` also uses, where an agent has them:
+
+    - `explore(observation, info)` in place of `act`
+    - `update(observation, action, reward, next_observation, ended)` after every step
+    - `learn(envs, episodes)` in place of its own loop
+    """
+
+    def act(self, observation: Any, info: Mapping[str, Any]) -> Any: ...
+
+
+def native_vector_env(envs: Any) -> TaskVectorEnv[TaskEnv]:
+    if not isinstance(native := getattr(envs, "unwrapped", None), TaskVectorEnv):
+        raise ConfigError('Give what gym.make_vec returns by default, as for "GEO-Sim-v0".')
+    return native
+
+
+def strategy_env(env: AnyEnv) -> StrategyEnv:
+    """The single environment inside any wrapper or vector form."""
+    inner = getattr(env, "unwrapped", None)
+    inner = inner.single if isinstance(inner, TaskVectorEnv) else inner
+    if not isinstance(inner, StrategyEnv):
+        raise ConfigError(
+            "Give GEO-v0, GEO-Sim-v0 or GEO-Replay-v0, from gym.make or from gym.make_vec in its "
+            "default mode."
+        )
+    return inner

@@ -1,0 +1,66 @@
+"""Train any agent, and measure it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+
+from geo_agents.interface import Agent, native_vector_env
+from geo_env import ConfigError
+from geo_env.envs import TaskEnv
+from geo_env.envs.interface import Episodes
+
+
+def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int = 0) -> None:
+    """Play `episodes` episodes on what `gym.make_vec` returned. The last step may end a few more.
+
+    An agent with a `learn` of its own uses its own seed.
+    """
+    native = native_vector_env(envs)
+    if hasattr(agent, "learn"):
+        agent.learn(envs, episodes)
+        return
+    native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
+    choose, update = getattr(agent, "explore", agent.act), getattr(agent, "update", None)
+    observations = _rows(envs, envs.reset(seed=seed)[0])
+    while episodes > 0:
+        actions = [choose(o, native.episodes[i].info()) for i, o in enumerate(observations)]
+        batched, rewards, ended, _, infos = envs.step(actions)
+        following = _rows(envs, batched)
+        if update:
+            for i, action in enumerate(actions):
+                after = infos["final_obs"][i] if ended[i] else following[i]
+                update(observations[i], action, float(rewards[i]), after, bool(ended[i]))
+        observations, episodes = following, episodes - int(ended.sum())
+
+
+def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int = 0) -> Episodes:
+    """One whole episode on each of these tasks, all advancing together."""
+    if not isinstance(single := env.unwrapped, TaskEnv):
+        raise ConfigError('Give what gym.make returns, as for "GEO-v0".')
+    rng = np.random.default_rng(seed)
+    single.rules.restart(seed)
+    episodes = single.rules.begin_many(np.array(tasks), rng)
+    while not episodes.ended.all():
+        actions: list[Any] = [0] * len(tasks)
+        for i in np.flatnonzero(~episodes.ended).tolist():
+            actions[i] = agent.act(episodes[i].observation(), episodes[i].info())
+            single.check_action(actions[i])
+        episodes = episodes.advance(actions, rng)
+    return episodes
+
+
+def evaluate(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> NDArray[np.float64]:
+    """The agent's gain on each task: on fresh samples if live, and otherwise the expected one.
+
+    With one seed, all agents meet the same baselines and rewrites.
+    """
+    tasks = range(len(getattr(env.unwrapped, "tasks", ())))
+    return play(agent, env, tasks, seed).fair_gains()
+
+
+def _rows(envs: VectorEnv[Any, Any, Any], observations: Any) -> list[Any]:
+    return list(gym.vector.utils.iterate(envs.observation_space, observations))

@@ -1,0 +1,64 @@
+"""A vector environment of `gym.make_vec` as Stable-Baselines3 wants it."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from geo_agents.interface import native_vector_env, strategy_env
+from geo_env import ConfigError
+
+
+class SB3VecEnv(VecEnv):
+    """Keeps the batching, which DummyVecEnv would undo. It makes `envs` reset in the same step."""
+
+    def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
+        self.envs, self._native, self._single = envs, native_vector_env(envs), strategy_env(envs)
+        self._native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
+        self.episodes_ended = 0
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+
+    def reset(self) -> Any:
+        observations, infos = self.envs.reset(seed=self._seeds[0], options=self._options[0])
+        self.reset_infos = self._by_episode(infos)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, ended, _, infos = self.envs.step(self._actions)
+        rows = self._by_episode(infos.get("final_info", infos))
+        for i in np.flatnonzero(ended):
+            rows[i]["terminal_observation"] = infos["final_obs"][i]
+        self.episodes_ended += int(ended.sum())
+        return observations, rewards.astype(np.float32), ended, rows
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self._single, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise ConfigError("The episodes share one environment. Pass settings to gym.make_vec.")
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> list[Any]:
+        """For the methods that give one result for each episode: action_masks and render."""
+        results = getattr(self._native, method_name)(*method_args, **keywords)
+        return [results[i] for i in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _by_episode(self, infos: dict[str, Any]) -> list[dict[str, Any]]:
+        keys = [key for key in infos if not key.startswith("_")]
+        return [
+            dict(zip(keys, row, strict=True)) for row in zip(*map(infos.get, keys), strict=True)
+        ]

@@ -1,0 +1,139 @@
+"""What all the environments share."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core import Layout, State
+from geo_env.envs.interface import Episode, EpisodeSettings, Flags, Info, Rules, Survey
+from geo_env.errors import ConfigError
+from geo_env.strategies import Strategy
+from geo_env.tasks import Task, load_tasks
+
+Dataset = str | os.PathLike[str] | Sequence[Task]
+
+
+class TaskEnv(gym.Env[Any, Any], ABC):
+    """An episode is one task."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+
+    def __init__(self, tasks: Sequence[Task], rules: Rules, settings: EpisodeSettings) -> None:
+        self.tasks, self.rules, self.settings = tasks, rules, settings
+        self.render_mode = settings.render_mode
+        self._episode: Episode | None = None
+
+    @abstractmethod
+    def check_action(self, action: Any) -> None: ...
+
+    @property
+    def episode(self) -> Episode:
+        if self._episode is None:
+            raise ConfigError("No episode has begun. Call reset() first.")
+        return self._episode
+
+    @property
+    def state(self) -> State:
+        return self.episode.state
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        task = self.chosen_task(options)
+        super().reset(seed=seed)
+        if seed is not None:
+            self.rules.restart(seed)
+        if task is None:
+            task = int(self.np_random.integers(len(self.tasks)))
+        self._episode = episode = self.rules.begin(task, self.np_random)
+        return episode.observation(), episode.info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        if self.episode.ended:
+            raise ConfigError("The episode has ended. Call reset() to begin another.")
+        self.check_action(action)
+        episode = self.episode.advance(action, self.np_random)
+        observation, info = episode.observation(), episode.info()
+        self._episode = episode
+        return observation, episode.reward, episode.ended, False, info
+
+    def render(self) -> Any:
+        return self.episode.render()
+
+    def check_actions(self, actions: Any) -> None:
+        for action in actions:
+            self.check_action(action)
+
+    def chosen_task(self, options: Info | None) -> int | None:
+        if not options:
+            return None
+        position = options.get("task")
+        known = position is None or _is_position(position, len(self.tasks))
+        if set(options) != {"task"} or not known:
+            raise ConfigError(
+                f'reset takes options={{"task": N}}, with N from 0 to {len(self.tasks) - 1}; '
+                f"got {options!r}."
+            )
+        return None if position is None else int(position)
+
+
+class StrategyEnv(TaskEnv):
+    """The environments with numeric spaces, between which a policy moves unchanged."""
+
+    pool: tuple[Strategy, ...]
+    layout: Layout
+
+    def _set_spaces(self, task_features: int, document_features: int = 0) -> None:
+        self.task_features = task_features
+        width = task_features + len(self.pool) + 2 + document_features
+        self.observation_space = gym.spaces.Box(-1, 1, (width,), np.float32)
+        self.action_space = gym.spaces.Discrete(len(self.pool) + 1)
+
+    @abstractmethod
+    def _probe(self, strategies: Sequence[Strategy]) -> Sequence[float]: ...
+
+    def probe(self, strategies: Sequence[Strategy]) -> NDArray[np.float64]:
+        """The gain of each strategy from this state, without advancing."""
+        if not all(isinstance(strategy, Strategy) for strategy in strategies):
+            raise ConfigError("probe takes a list of Strategy objects, such as seed_strategies().")
+        return np.array(self._probe(strategies), dtype=float)
+
+    def survey(self, tasks: int | None = None, seed: int = 0) -> Survey:
+        """Every strategy's gain on the first so many tasks. It restarts the draws with `seed`."""
+        self.rules.restart(seed)
+        return self.rules.survey(np.arange(len(self.tasks))[:tasks])
+
+    def action_masks(self) -> Flags:
+        """True for each action that is allowed: stopping, and the strategies not yet used."""
+        return self.episode.mask()
+
+    def check_action(self, action: Any) -> None:
+        if not _is_position(action, len(self.pool) + 1):
+            raise ConfigError(
+                f"Action {action!r} is not a whole number from 0 to {len(self.pool)}."
+            )
+
+    def check_actions(self, actions: Any) -> None:
+        array = np.asarray(actions)
+        whole = array.ndim == 1 and array.dtype.kind in "iu"
+        if not (whole and 0 <= array.min() <= array.max() <= len(self.pool)):
+            super().check_actions(actions)
+
+
+def _is_position(value: Any, count: int) -> bool:
+    if isinstance(value, np.ndarray) and not value.shape:
+        value = value[()]
+    return isinstance(value, int | np.integer) and bool(0 <= value < count)
+
+
+def open_tasks(dataset: Dataset, split: str) -> Sequence[Task]:
+    if isinstance(dataset, str | os.PathLike):
+        return load_tasks(dataset, split)
+    if not dataset or split != "all" or not all(isinstance(task, Task) for task in dataset):
+        raise ConfigError(
+            "dataset must be a name, a file, or a list of Task objects with no split."
+        )
+    return list(dataset)

@@ -1,0 +1,235 @@
+"""Episodes in which every step goes through an evaluation core."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core import EvaluationCore, Layout, State
+from geo_env.envs.interface import EpisodeSettings, Flags, Info, Observation, Positions, Survey
+from geo_env.envs.rendering import render_state, typical_answer
+from geo_env.models.encoders import SentenceEncoder
+from geo_env.rewriting import Failure
+from geo_env.strategies import Strategy
+from geo_env.tasks import Task
+
+
+@dataclass(frozen=True)
+class EvaluatedEpisode:
+    rules: "EvaluatedRules"
+    state: State
+    steps_left: int
+    paid_share: float  # the baseline and all rewards so far
+    engine_calls: int = 1
+    reward: float = 0.0
+    failure: Failure | None = None
+    masked: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return not self.steps_left
+
+    def advance(self, action: Any, rng: np.random.Generator) -> "EvaluatedEpisode":
+        return self.rules.advance([self], [action])[0]
+
+    def observation(self) -> Any:
+        return self.rules.observe(self)
+
+    def mask(self) -> Flags:
+        return np.array([True, *(s not in self.state.applied for s in self.rules.pool)])
+
+    def info(self) -> Info:
+        return self.rules.info(self)
+
+    def render(self) -> str:
+        return render_state(self.state, self.rules.settings.metric, not self.state.evaluation)
+
+
+@dataclass(frozen=True)
+class EvaluatedEpisodes:
+    rules: "EvaluatedRules"
+    members: Sequence[EvaluatedEpisode]
+
+    @property
+    def rewards(self) -> NDArray[np.float64]:
+        return np.array([episode.reward for episode in self.members])
+
+    @property
+    def ended(self) -> Flags:
+        return np.array([episode.ended for episode in self.members])
+
+    def __getitem__(self, position: int) -> EvaluatedEpisode:
+        return self.members[position]
+
+    def advance(self, actions: Sequence[Any], rng: np.random.Generator) -> "EvaluatedEpisodes":
+        running = np.flatnonzero(~self.ended).tolist()
+        moved = self.rules.advance([self[i] for i in running], [actions[i] for i in running])
+        return self._with(~self.ended, moved)
+
+    def renew(
+        self, where: Flags, tasks: Positions, rng: np.random.Generator
+    ) -> "EvaluatedEpisodes":
+        return self._with(where, self.rules.begin_many(tasks, rng).members)
+
+    def observations(self) -> Any:
+        return self.rules.stack([episode.observation() for episode in self.members])
+
+    def masks(self) -> Flags:
+        return np.array([episode.mask() for episode in self.members])
+
+    def infos(self) -> Info:
+        rows = [episode.info() for episode in self.members]
+        return {key: _column([row[key] for row in rows]) for key in rows[0]}
+
+    def fair_gains(self) -> NDArray[np.float64]:
+        core = self.rules.core
+        with core.outside_budget():
+            states = core.measure([episode.state for episode in self.members], "report")
+        return np.array([state.gain for state in states])
+
+    def _with(self, where: Flags, episodes: Sequence[EvaluatedEpisode]) -> "EvaluatedEpisodes":
+        new = iter(episodes)
+        members = [next(new) if flag else e for flag, e in zip(where, self.members, strict=True)]
+        return EvaluatedEpisodes(self.rules, members)
+
+
+def _column(values: Sequence[Any]) -> NDArray[Any]:
+    if isinstance(values[0], int | float | np.ndarray):
+        return np.array(values)
+    return np.fromiter(values, dtype=object)
+
+
+class EvaluatedRules(ABC):
+    """When the engine is asked and what is paid. A subclass says what an action does."""
+
+    pool: Sequence[Strategy] = ()
+
+    def __init__(
+        self, core: EvaluationCore, tasks: Sequence[Task], settings: EpisodeSettings
+    ) -> None:
+        self.core, self._tasks, self.settings = core, tasks, settings
+
+    @abstractmethod
+    def act(
+        self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[Any]
+    ) -> list[EvaluatedEpisode]:
+        """Each episode with its new state, unmeasured, and its steps left."""
+
+    @abstractmethod
+    def observe(self, episode: EvaluatedEpisode) -> Any: ...
+
+    @abstractmethod
+    def stack(self, observations: Sequence[Any]) -> Any: ...
+
+    def restart(self, seed: int) -> None:
+        self.core.restart(seed)
+
+    def survey(self, tasks: Positions) -> Survey:
+        states = self.core.start([self._tasks[i] for i in tasks], with_features=False)
+        pairs = [(state, strategy) for state in states for strategy in self.pool]
+        outcomes = self.core.evaluate(pairs)
+        unchanged = sum(
+            state.text is not None and outcome.state.text == state.text
+            for (state, _), outcome in zip(pairs, outcomes, strict=True)
+        )
+        gains = np.reshape([outcome.gain for outcome in outcomes], (len(states), len(self.pool)))
+        return Survey(gains, len(states) + len(pairs) - unchanged)
+
+    def begin(self, task: int, rng: np.random.Generator) -> EvaluatedEpisode:
+        return self.begin_many(np.array([task]), rng)[0]
+
+    def begin_many(self, tasks: Positions, rng: np.random.Generator) -> EvaluatedEpisodes:
+        states = self.core.start([self._tasks[i] for i in tasks], with_features=bool(self.pool))
+        steps = self.settings.max_rewrites
+        return EvaluatedEpisodes(self, [EvaluatedEpisode(self, s, steps, s.share) for s in states])
+
+    def advance(
+        self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[Any]
+    ) -> list[EvaluatedEpisode]:
+        cleared = [replace(e, reward=0.0, failure=None, masked=False) for e in episodes]
+        after = self.act(cleared, actions)
+        due = {
+            i: episode
+            for i, episode in enumerate(after)
+            if episode.state.evaluation is None
+            and (episode.ended or self.settings.reward == "step")
+        }
+        states = self.core.measure([episode.state for episode in due.values()])
+        for (i, episode), state in zip(due.items(), states, strict=True):
+            after[i] = replace(
+                episode,
+                state=state,
+                reward=state.share - episode.paid_share,
+                paid_share=state.share,
+                engine_calls=episode.engine_calls + 1,
+            )
+        return after
+
+    def info(self, episode: EvaluatedEpisode) -> Info:
+        state, evaluation = episode.state, episode.state.evaluation
+        answers = len(evaluation.answers) if evaluation else 0
+        return {
+            "task_id": state.task.id,
+            "query": state.task.query,
+            "document": state.text,
+            "baseline": state.baseline,
+            "impression": episode.paid_share,
+            "engine_calls": episode.engine_calls,
+            "answer": typical_answer(state, self.settings.metric),
+            "uncited_rate": evaluation.uncited / answers if evaluation and answers else 0.0,
+            "trimmed": bool(evaluation and evaluation.trimmed),
+            "state": state,
+        }
+
+
+class StrategyRules(EvaluatedRules):
+    """0 stops, and any other action applies a strategy of the pool."""
+
+    def __init__(
+        self,
+        core: EvaluationCore,
+        tasks: Sequence[Task],
+        settings: EpisodeSettings,
+        pool: Sequence[Strategy],
+        layout: Layout,
+        document_encoder: SentenceEncoder | None = None,
+    ) -> None:
+        super().__init__(core, tasks, settings)
+        self.pool, self._layout, self._document_encoder = pool, layout, document_encoder
+
+    def act(
+        self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[Any]
+    ) -> list[EvaluatedEpisode]:
+        after, moves = [], {}
+        for i, (episode, action) in enumerate(zip(episodes, map(int, actions), strict=True)):
+            masked = not episode.mask()[action]
+            steps_left = episode.steps_left - 1 if action else 0
+            after.append(replace(episode, steps_left=steps_left, masked=masked))
+            if action and not masked:
+                moves[i] = (episode.state, self.pool[action - 1])
+        for i, outcome in zip(moves, self.core.rewrite(list(moves.values())), strict=True):
+            after[i] = replace(after[i], state=outcome.state, failure=outcome.failure)
+        return after
+
+    def observe(self, episode: EvaluatedEpisode) -> Observation:
+        progress = [episode.steps_left / self.settings.max_rewrites, episode.paid_share]
+        parts: list[Any] = [episode.state.features, ~episode.mask()[1:], progress]
+        if self._document_encoder:
+            parts.append(self._document_encoder.encode([episode.state.text or ""])[0])
+        return np.concatenate(parts, dtype=np.float32).clip(-1, 1)
+
+    def stack(self, observations: Sequence[Observation]) -> Observation:
+        return np.stack(observations)
+
+    def info(self, episode: EvaluatedEpisode) -> Info:
+        return super().info(episode) | {
+            "applied": tuple(strategy.name for strategy in episode.state.applied),
+            "rewrite_failure": episode.failure,
+            "action_mask": episode.mask(),
+            "masked_action": episode.masked,
+            "pool": self.pool,
+            "layout": self._layout,
+        }

@@ -1,0 +1,123 @@
+"""The environment whose action is the new document."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+
+from geo_env.core import Evaluator, State
+from geo_env.engines import EngineSpec, open_engine
+from geo_env.envs.base import Dataset, TaskEnv, open_tasks
+from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedRules
+from geo_env.envs.interface import EngineEpisodeSettings
+from geo_env.errors import ConfigError
+from geo_env.models import DEFAULT_MODEL, CallCache
+from geo_env.models.cache import CacheLocation
+
+MAX_CHARACTERS = 1_000_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SAMPLED_WORDS = ("page", "answer", "source", "café", "Straße", "λόγος", "検索", "🔎", "42")
+
+
+class UnicodeText(gym.Space[str]):
+    """Any text of up to a million characters.
+
+    It is no `spaces.Text`, so that AsyncVectorEnv refuses the shared memory that would garble it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(dtype=str)
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= MAX_CHARACTERS and not _SURROGATE.search(x)
+
+    def sample(self, mask: None = None, probability: None = None) -> str:
+        return " ".join(self.np_random.choice(_SAMPLED_WORDS, 8)) + "."
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UnicodeText)
+
+    def __repr__(self) -> str:
+        return "UnicodeText()"
+
+
+class TextEnv(TaskEnv):
+    """GEO-v0 for agents that write: there are no strategies and no rewriter.
+
+    ## Actions
+    The whole new document, in any script. A blank one stops. The same one again uses up a step,
+    pays 0 and costs no engine call.
+
+    ## Observation
+    `{"query": ..., "document": ...}`. The rivals are in `info["state"].task`.
+
+    ## Reward, episode end and info
+    As in `GEOEnv`, without what concerns strategies.
+
+    ## Arguments
+    `dataset`, `split`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`, `reward`, `uncited`,
+    `budget` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv` needs `shared_memory=False`.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset = "builtin",
+        *,
+        split: str = "all",
+        engine: EngineSpec = DEFAULT_MODEL,
+        cache: CacheLocation | CallCache = None,
+        **settings: Any,
+    ) -> None:
+        options = EngineEpisodeSettings.parse(settings, "arguments for GEO-Text-v0")
+        tasks = open_tasks(dataset, split)
+        self._cache = CallCache.at(cache)
+        self.evaluator = Evaluator(
+            open_engine(engine, self._cache),
+            **options.model_dump(include={"samples", "metric", "uncited", "budget"}),
+        )
+        super().__init__(tasks, _TextRules(self.evaluator, tasks, options), options)
+        self.observation_space = gym.spaces.Dict(query=UnicodeText(), document=UnicodeText())
+        self.action_space = UnicodeText()
+
+    def check_action(self, action: Any) -> None:
+        if not self.action_space.contains(action):
+            raise ConfigError(
+                f"The new document must be a str of at most {MAX_CHARACTERS:,} characters, with "
+                f"no lone surrogate; got {action!r:.60}."
+            )
+
+    def close(self) -> None:
+        self._cache.close()
+
+
+def with_document(state: State, document: str) -> State:
+    """The state with this text, yet to be measured. A blank text, or the same, changes nothing."""
+    if document.strip() in ("", (state.text or "").strip()):
+        return state
+    return replace(state, text=str(document), evaluation=None)
+
+
+class _TextRules(EvaluatedRules):
+    def act(
+        self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[str]
+    ) -> list[EvaluatedEpisode]:
+        return [
+            replace(
+                episode,
+                state=with_document(episode.state, text),
+                steps_left=episode.steps_left - 1 if text.strip() else 0,
+            )
+            for episode, text in zip(episodes, actions, strict=True)
+        ]
+
+    def observe(self, episode: EvaluatedEpisode) -> dict[str, Any]:
+        return {"query": episode.state.task.query, "document": episode.state.text}
+
+    def stack(self, observations: Sequence[dict[str, str]]) -> dict[str, tuple[str, ...]]:
+        return {key: tuple(each[key] for each in observations) for key in ("query", "document")}

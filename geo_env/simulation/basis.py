@@ -1,0 +1,85 @@
+"""The few numbers to which the fast critic reduces a state and a strategy."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core.features import COMPARISONS
+
+Array = NDArray[np.float64]
+
+_TASK_AXES = 16
+_STRATEGY_AXES = 12
+
+
+class Situations(NamedTuple):
+    """A row for each state."""
+
+    features: Array
+    baseline: Array
+    share: Array
+    steps: Array  # how many strategies were applied
+    applied: Array  # the sum of their embeddings
+
+    def numbers(self) -> Array:
+        # The ceiling and the floor of a share bend its effect on the gain.
+        progress = [self.share, np.sqrt(self.share), self.share - self.baseline, self.steps > 0]
+        return np.column_stack([self.features[:, -COMPARISONS:], *progress])
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Principal axes of the training tasks' and strategies' embeddings, and scales."""
+
+    number_mean: Array
+    number_scale: Array
+    task_mean: Array
+    task_axes: Array
+    strategy_mean: Array
+    strategy_axes: Array
+
+    @classmethod
+    def fit(cls, situations: Situations, strategies: Array) -> "Basis":
+        numbers, tasks = situations.numbers(), situations.features[:, :-COMPARISONS]
+        spread = numbers.std(axis=0)
+        # What never varied in training must not count later.
+        scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-3)
+        return cls(
+            numbers.mean(axis=0),
+            scale,
+            tasks.mean(axis=0),
+            _principal_axes(tasks, _TASK_AXES),
+            strategies.mean(axis=0),
+            _principal_axes(strategies, _STRATEGY_AXES),
+        )
+
+    def context(self, situations: Situations) -> list[Array]:
+        """Four groups of columns: a constant, the numbers, the topic and the strategies applied."""
+        applied = situations.applied - situations.steps[:, None] * self.strategy_mean
+        return [
+            np.ones((len(applied), 1)),
+            (situations.numbers() - self.number_mean) * self.number_scale,
+            (situations.features[:, :-COMPARISONS] - self.task_mean) @ self.task_axes,
+            applied @ self.strategy_axes,
+        ]
+
+    def strategy(self, embeddings: Array) -> list[Array]:
+        """Two groups of columns: a constant, and the place among the training strategies."""
+        return [
+            np.ones((len(embeddings), 1)),
+            (embeddings - self.strategy_mean) @ self.strategy_axes,
+        ]
+
+    def novelty(self, embeddings: Array) -> Array:
+        """The part of each embedding that no training strategy accounts for."""
+        centred, axes = embeddings - self.strategy_mean, self.strategy_axes
+        return np.asarray(centred - (centred @ axes / np.square(axes).sum(axis=0)) @ axes.T)
+
+
+def _principal_axes(rows: Array, most: int) -> Array:
+    """As columns, scaled so that the rows' coordinates have unit variance on each."""
+    _, lengths, axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    count = min(most, int((lengths > 1e-3).sum()))
+    return np.asarray(axes[:count].T * np.sqrt(len(rows)) / lengths[:count])
