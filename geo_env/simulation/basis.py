@@ -50,9 +50,9 @@ class Basis:
             numbers.mean(axis=0),
             scale,
             tasks.mean(axis=0),
-            _principal_axes(tasks, _TASK_AXES),
+            _principal_axes(tasks, _TASK_AXES, whiten=False),
             strategies.mean(axis=0),
-            _principal_axes(strategies, _STRATEGY_AXES),
+            _principal_axes(strategies, _STRATEGY_AXES, whiten=True),
         )
 
     def context(self, situations: Situations) -> list[Array]:
@@ -78,8 +78,10 @@ class Basis:
         return np.asarray(centred - (centred @ axes / np.square(axes).sum(axis=0)) @ axes.T)
 
 
-def _principal_axes(rows: Array, most: int) -> Array:
-    """As columns, scaled so that the rows' coordinates have unit variance on each."""
+def _principal_axes(rows: Array, most: int, whiten: bool) -> Array:
+    """As columns. The rows have unit variance on the first, and with `whiten` on all."""
     _, lengths, axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
     count = min(most, int((lengths > 1e-3).sum()))
-    return np.asarray(axes[:count].T * np.sqrt(len(rows)) / lengths[:count])
+    return np.asarray(
+        axes[:count].T * np.sqrt(len(rows)) / (lengths[:count] if whiten else lengths[0])
+    )

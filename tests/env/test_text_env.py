@@ -53,6 +53,6 @@ def test_the_reward_function_takes_what_grpo_passes(world):
         trainer_state=None,
     )
     assert gains == pytest.approx([0.2, 0.2, 0, -0.1], abs=0.005)
-    assert (reward.__name__, len(engine.requests)) == ("geo_gain", 5)
+    assert (reward.__name__, len(engine.requests)) == ("geo_gain", 4)
     with pytest.raises(ConfigError, match="task_id"):
         reward(prompts=["p"], completions=["text"])

@@ -1,5 +1,6 @@
 """Stable-Baselines3's algorithms as agents."""
 
+import inspect
 import io
 import math
 import zipfile
@@ -14,7 +15,7 @@ from gymnasium.vector import VectorEnv
 from pydantic import ConfigDict, JsonValue
 
 from geo_agents.baselines.base import Baseline
-from geo_agents.interface import strategy_env
+from geo_agents.interface import AnyEnv, strategy_env
 from geo_agents.sb3 import SB3VecEnv
 from geo_env import ConfigError, StorageError
 from geo_env.settings import Settings
@@ -40,7 +41,7 @@ class _SB3Agent(Baseline[SB3Settings]):
     def learn(self, envs: VectorEnv[Any, Any, Any], episodes: int) -> None:
         single, adapted = strategy_env(envs), SB3VecEnv(envs)
         self.layout.require(single.layout, f"This {self.kind} agent")
-        most_steps = episodes * single.settings.max_rewrites
+        most_steps = (episodes + envs.num_envs) * single.settings.max_rewrites
         if self.model is None:
             # Gains are not discounted, and so small a network is fastest on a CPU.
             arguments = {"gamma": 1.0, "device": "cpu", "seed": self._seed}
@@ -56,6 +57,13 @@ class _SB3Agent(Baseline[SB3Settings]):
         else:
             self.model.set_env(adapted)
         self.model.learn(most_steps, callback=lambda *_: adapted.episodes_ended < episodes)
+
+    def _prepare(self, env: AnyEnv) -> None:
+        known = inspect.signature(self.algorithm).parameters.keys() - {"policy", "env"}
+        if unknown := sorted(self.settings.model_dump().keys() - known):
+            raise ConfigError(
+                f"{self.kind} has no setting {unknown[0]!r}. See SB3's manual for its arguments."
+            )
 
     @abstractmethod
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]: ...
