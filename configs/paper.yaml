@@ -10,6 +10,8 @@ rewriter:
   served_model: Qwen/Qwen2.5-32B-Instruct
   concurrency: 64
 samples: 5
+# Layer 17 is the one that BERTScore's authors chose for this model.
+fidelity: {action: report, bertscore: FacebookAI/roberta-large, bertscore_layer: 17}
 critic:
   model: Qwen/Qwen2.5-1.5B
   regression_weight: 0.2

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from geo_env.envs.text import TextEnv, with_document
+from geo_env.core.rewrites import adopt
+from geo_env.envs.text import TextEnv
 from geo_env.errors import ConfigError
 from geo_env.scoring import strip_reasoning
 
@@ -57,10 +58,12 @@ class TextReward:
         first = evaluator.start([self._tasks[key] for key in distinct], with_features=False)
         starts = dict(zip(distinct, first, strict=True))
         pairs = list(zip(task_id, documents, strict=True))
-        states = {(key, text): with_document(starts[key], text) for key, text in pairs}
+        states = {
+            (key, text): adopt(starts[key], text, evaluator.checker).state for key, text in pairs
+        }
         changed = {pair: state for pair, state in states.items() if state.evaluation is None}
         states |= zip(changed, evaluator.measure(list(changed.values())), strict=True)
-        return [states[pair].gain for pair in pairs]
+        return [states[pair].gain - states[pair].penalty for pair in pairs]
 
     def _document(self, completion: Completion) -> str:
         text = completion if isinstance(completion, str) else completion[-1].get("content") or ""

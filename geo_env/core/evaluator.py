@@ -15,6 +15,7 @@ from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, EngineRequest
 from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
+from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.rewriting import Rewriter
 from geo_env.scoring import Metric, Uncited, neutralise_citations
@@ -56,11 +57,12 @@ class Evaluator:
         metric: Metric = "overall",
         uncited: Uncited = "zero",
         budget: int | None = None,
+        checker: FidelityChecker | None = None,
     ) -> None:
         self.engine, self._rewriter, self._features = engine, rewriter, features
         self.samples: int = samples or getattr(engine, "default_samples", None) or 5
         self.metric, self.uncited = metric, uncited
-        self.budget = budget
+        self.budget, self.checker = budget, checker
         self.tally = Tally()
         self._budgeted = True
         self.restart(secrets.randbits(31))
@@ -118,7 +120,8 @@ class Evaluator:
     ) -> list[Outcome]:
         """Apply each strategy to its state, and measure the change of share (Eq. 4).
 
-        A rewrite that fails, or changes nothing, gains exactly 0 and costs no engine call.
+        A rewrite that fails, or changes nothing, gains exactly 0 and costs no engine call. Any
+        penalty for an unfaithful one is taken from its gain.
         """
         unmeasured = {id(state): state for state, _ in pairs if state.evaluation is None}
         self._require(len(unmeasured) + len(pairs))
@@ -134,8 +137,11 @@ class Evaluator:
         self._count_rewrites(outcomes)
         for i, ((state, _), outcome) in enumerate(zip(pairs, outcomes, strict=True)):
             start = starts.get(id(state), state)
-            end = ends.get(i) or replace(start, applied=outcome.state.applied)
-            outcomes[i] = Outcome(end, end.share - start.share, outcome.failure)
+            end = ends.get(i) or replace(
+                outcome.state, share=start.share, evaluation=start.evaluation
+            )
+            gain = end.share - start.share - (end.penalty - start.penalty)
+            outcomes[i] = Outcome(end, gain, outcome.failure)
         return outcomes
 
     def rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
@@ -167,7 +173,7 @@ class Evaluator:
         ]
 
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
-        return apply_strategies(self.rewriter, pairs, self._seed)
+        return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
 
     def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
         n = len(task.sources)

@@ -5,11 +5,14 @@ from dataclasses import replace
 from geo_env.core.interface import Outcome, Pairs
 from geo_env.core.state import State
 from geo_env.errors import ConfigError, ModelError
+from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Rewriter, RewriteRequest
 
 
-def apply_strategies(rewriter: Rewriter, pairs: Pairs, run_seed: int) -> list[Outcome]:
+def apply_strategies(
+    rewriter: Rewriter, pairs: Pairs, run_seed: int, checker: FidelityChecker | None = None
+) -> list[Outcome]:
     """A state whose text has changed comes back without an evaluation."""
     requests = []
     for state, strategy in pairs:
@@ -21,10 +24,27 @@ def apply_strategies(rewriter: Rewriter, pairs: Pairs, run_seed: int) -> list[Ou
     outcomes = []
     for (state, strategy), rewrite in zip(pairs, rewrites, strict=True):
         after = replace(state, applied=(*state.applied, strategy))
-        if not rewrite.failure and rewrite.text.strip() != text_of(state).strip():
-            after = replace(after, text=rewrite.text, evaluation=None)
-        outcomes.append(Outcome(after, 0.0, rewrite.failure))
+        if rewrite.failure:
+            outcomes.append(Outcome(after, 0.0, rewrite.failure))
+        else:
+            outcomes.append(adopt(after, rewrite.text, checker))
     return outcomes
+
+
+def adopt(state: State, text: str, checker: FidelityChecker | None) -> Outcome:
+    """The state with this text, yet to be measured. A blank text, or the same, changes nothing.
+
+    Fidelity is to the task's original, so that small changes cannot add up unseen.
+    """
+    if text.strip() in ("", text_of(state).strip()):
+        return Outcome(state, 0.0, None)
+    if checker:
+        found, settings = checker.check(state.task.document, text), checker.settings
+        fined = settings.action == "penalise" and not found.faithful
+        state = replace(state, fidelity=found, penalty=state.penalty + fined * settings.penalty)
+        if settings.action == "reject" and not found.faithful:
+            return Outcome(state, 0.0, "unfaithful")
+    return Outcome(replace(state, text=str(text), evaluation=None), 0.0, None)
 
 
 def text_of(state: State) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geo_env.engines import Answer
+from geo_env.fidelity import Fidelity
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
 
@@ -42,6 +43,9 @@ class State:
     evaluation: Evaluation | None = field(default=None, repr=False)
     # Earlier episodes on this task since the draws restarted. It seeds the rewrites.
     visit: int = 0
+    # Where fidelity is checked: that of the latest rewrite, even a rejected one, and all fines.
+    fidelity: Fidelity | None = field(default=None, repr=False)
+    penalty: float = 0.0
 
     @property
     def gain(self) -> float:

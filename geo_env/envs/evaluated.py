@@ -23,6 +23,7 @@ class EvaluatedEpisode:
     state: State
     steps_left: int
     paid_share: float  # the baseline and all rewards so far
+    paid_penalty: float = 0.0
     engine_calls: int = 1
     reward: float = 0.0
     failure: Failure | None = None
@@ -162,7 +163,8 @@ class EvaluatedRules(ABC):
             after[i] = replace(
                 episode,
                 state=state,
-                reward=state.share - episode.paid_share,
+                reward=state.share - episode.paid_share - (state.penalty - episode.paid_penalty),
+                paid_penalty=state.penalty,
                 paid_share=state.share,
                 engine_calls=episode.engine_calls + 1,
             )
@@ -182,6 +184,8 @@ class EvaluatedRules(ABC):
             "uncited_rate": evaluation.uncited / answers if evaluation and answers else 0.0,
             "trimmed": bool(evaluation and evaluation.trimmed),
             "state": state,
+            "fidelity": state.fidelity,
+            "rewrite_failure": episode.failure,
         }
 
 
@@ -227,7 +231,6 @@ class StrategyRules(EvaluatedRules):
     def info(self, episode: EvaluatedEpisode) -> Info:
         return super().info(episode) | {
             "applied": tuple(strategy.name for strategy in episode.state.applied),
-            "rewrite_failure": episode.failure,
             "action_mask": episode.mask(),
             "masked_action": episode.masked,
             "pool": self.pool,

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from geo_env.core import State
+from geo_env.fidelity import FidelityChecker, FidelitySettings
+from geo_env.models import CallCache
 from geo_env.scoring import Metric, Uncited
 from geo_env.settings import Settings
 
@@ -31,6 +33,12 @@ class EngineEpisodeSettings(EpisodeSettings):
     samples: PositiveInt | None = None
     uncited: Uncited = "zero"
     budget: PositiveInt | None = None
+    fidelity: FidelitySettings | None = None
+
+    def for_evaluator(self, cache: CallCache) -> dict[str, Any]:
+        checker = FidelityChecker(self.fidelity, cache) if self.fidelity else None
+        shared = self.model_dump(include={"samples", "metric", "uncited", "budget"})
+        return shared | {"checker": checker}
 
 
 class Episode(Protocol):

@@ -45,7 +45,8 @@ class GEOEnv(StrategyEnv):
     - `task_id`, `query`, `document`, and `applied`, the names of the strategies used
     - `baseline` and `impression`, the first and the latest share
     - `answer`, `uncited_rate` and `trimmed`, of the latest engine call
-    - `rewrite_failure`: None, "empty", "cut_off" or "not_a_document"
+    - `rewrite_failure`: None, "empty", "cut_off", "not_a_document" or "unfaithful"
+    - `fidelity`: the `Fidelity` of the latest rewrite to the original, if it was asked for
     - `action_mask`, and `masked_action` if this step took one that it ruled out
     - `engine_calls`, so far in this episode
     - `state` and `pool`, for agents that read text, and `layout`, for those that read numbers
@@ -60,6 +61,7 @@ class GEOEnv(StrategyEnv):
     - `max_rewrites` (3), `metric` ("overall", "word" or "pos"), `reward` ("step" or "final")
     - `uncited`: an answer without citations gives each source "zero", or a "uniform" share
     - `budget`: engine calls, after which `BudgetExceededError` is raised
+    - `fidelity`: "report", "penalise" or "reject" an unfaithful rewrite, or `FidelitySettings`
     - `encoder`, `observe_document`, `render_mode` ("ansi")
 
     `reset(options={"task": 3})` takes a task by position; otherwise one is drawn.
@@ -86,9 +88,7 @@ class GEOEnv(StrategyEnv):
         opened = open_engine(engine, self._cache), open_rewriter(rewriter, self._cache)
         encoder = SentenceEncoder(options.encoder, self._cache)
         self.evaluator = Evaluator(
-            *opened,
-            TaskFeatures(encoder),
-            **options.model_dump(include={"samples", "metric", "uncited", "budget"}),
+            *opened, TaskFeatures(encoder), **options.for_evaluator(self._cache)
         )
         watching = encoder if options.observe_document else None
         rules = StrategyRules(self.evaluator, tasks, options, self.pool, self.layout, watching)

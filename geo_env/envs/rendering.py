@@ -1,15 +1,20 @@
 """A state and the engine's answer to it, as plain text."""
 
 from geo_env.core import State
+from geo_env.engines import Answer
 
 
-def typical_answer(state: State, metric: str) -> str | None:
+def nearest_answer(state: State, metric: str) -> Answer | None:
     """The sampled answer in which the target's share is nearest to its mean."""
     if state.evaluation is None or not state.evaluation.answers:
         return None
     shares = state.evaluation.samples[metric]
     nearest = min(range(len(shares)), key=lambda i: abs(shares[i] - state.share))
-    return state.evaluation.answers[nearest].text
+    return state.evaluation.answers[nearest]
+
+
+def typical_answer(state: State, metric: str) -> str | None:
+    return answer.text if (answer := nearest_answer(state, metric)) else None
 
 
 def render_state(state: State, metric: str = "overall", awaits_engine: bool = False) -> str:

@@ -168,6 +168,7 @@ class TableEpisode:
             "action_mask": self.mask(),
             "masked_action": bool(at.masked),
             "state": state,
+            "fidelity": None,
             "pool": rules.pool,
             "layout": rules.layout,
         }

@@ -7,7 +7,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from geo_env.core import Evaluator, State
+from geo_env.core import Evaluator
+from geo_env.core.rewrites import adopt
 from geo_env.engines import EngineSpec, open_engine
 from geo_env.envs.base import Dataset, TaskEnv, open_tasks
 from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedRules
@@ -15,8 +16,8 @@ from geo_env.envs.interface import EngineEpisodeSettings
 from geo_env.errors import ConfigError
 from geo_env.models import DEFAULT_MODEL, CallCache
 from geo_env.models.cache import CacheLocation
+from geo_env.tasks.task import MAX_SOURCE_CHARACTERS
 
-MAX_CHARACTERS = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SAMPLED_WORDS = ("page", "answer", "source", "café", "Straße", "λόγος", "検索", "🔎", "42")
 
@@ -35,7 +36,7 @@ class UnicodeText(gym.Space[str]):
         return False
 
     def contains(self, x: Any) -> bool:
-        return isinstance(x, str) and len(x) <= MAX_CHARACTERS and not _SURROGATE.search(x)
+        return isinstance(x, str) and len(x) <= MAX_SOURCE_CHARACTERS and not _SURROGATE.search(x)
 
     def sample(self, mask: None = None, probability: None = None) -> str:
         return " ".join(self.np_random.choice(_SAMPLED_WORDS, 8)) + "."
@@ -62,7 +63,8 @@ class TextEnv(TaskEnv):
 
     ## Arguments
     `dataset`, `split`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`, `reward`, `uncited`,
-    `budget` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv` needs `shared_memory=False`.
+    `budget`, `fidelity` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv` needs
+    `shared_memory=False`.
     """
 
     def __init__(
@@ -78,8 +80,7 @@ class TextEnv(TaskEnv):
         tasks = open_tasks(dataset, split)
         self._cache = CallCache.at(cache)
         self.evaluator = Evaluator(
-            open_engine(engine, self._cache),
-            **options.model_dump(include={"samples", "metric", "uncited", "budget"}),
+            open_engine(engine, self._cache), **options.for_evaluator(self._cache)
         )
         super().__init__(tasks, _TextRules(self.evaluator, tasks, options), options)
         self.observation_space = gym.spaces.Dict(query=UnicodeText(), document=UnicodeText())
@@ -88,33 +89,28 @@ class TextEnv(TaskEnv):
     def check_action(self, action: Any) -> None:
         if not self.action_space.contains(action):
             raise ConfigError(
-                f"The new document must be a str of at most {MAX_CHARACTERS:,} characters, with "
-                f"no lone surrogate; got {action!r:.60}."
+                f"The new document must be a str of at most {MAX_SOURCE_CHARACTERS:,} characters, "
+                f"with no lone surrogate; got {action!r:.60}."
             )
 
     def close(self) -> None:
         self._cache.close()
 
 
-def with_document(state: State, document: str) -> State:
-    """The state with this text, yet to be measured. A blank text, or the same, changes nothing."""
-    if document.strip() in ("", (state.text or "").strip()):
-        return state
-    return replace(state, text=str(document), evaluation=None)
-
-
 class _TextRules(EvaluatedRules):
+    core: Evaluator
+
     def act(
         self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[str]
     ) -> list[EvaluatedEpisode]:
-        return [
-            replace(
-                episode,
-                state=with_document(episode.state, text),
-                steps_left=episode.steps_left - 1 if text.strip() else 0,
+        after = []
+        for episode, text in zip(episodes, actions, strict=True):
+            outcome = adopt(episode.state, text, self.core.checker)
+            left = episode.steps_left - 1 if text.strip() else 0
+            after.append(
+                replace(episode, state=outcome.state, failure=outcome.failure, steps_left=left)
             )
-            for episode, text in zip(episodes, actions, strict=True)
-        ]
+        return after
 
     def observe(self, episode: EvaluatedEpisode) -> dict[str, Any]:
         return {"query": episode.state.task.query, "document": episode.state.text}

@@ -1,4 +1,4 @@
-"""The two small encoders: sentence embeddings, and a query's relevance to a sentence."""
+"""The small encoders: sentence embeddings, a query's relevance to a sentence, and entailment."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from geo_env.errors import ConfigError
 from geo_env.models.cache import CallCache
 from geo_env.models.checkpoint import loading, revision
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+DEFAULT_ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 class SentenceEncoder:
@@ -46,6 +48,24 @@ class RelevanceRanker:
             pairs, batch_size=1, activation_fn=lambda logit: logit, show_progress_bar=False
         )
         return list(logits.astype(float).round(4).tolist())
+
+
+class EntailmentModel:
+    def __init__(self, name: str, call_cache: CallCache) -> None:
+        self.name, self._revision, self._cache = name, revision(name), call_cache
+
+    def judge(self, premise: str, claim: str) -> dict[str, float]:
+        """The probability of each label, such as "entailment" and "contradiction"."""
+        identity = f"entailment/{self._revision}"
+        return dict(self._cache.compute_missing(identity, [(premise, claim)], self._compute)[0])
+
+    def _compute(self, pairs: list[tuple[str, str]]) -> list[dict[str, float]]:
+        network = _load("CrossEncoder", self.name, self._revision)
+        labels = [label.lower() for _, label in sorted(network.config.id2label.items())]
+        if "entailment" not in labels:
+            raise ConfigError(f'{self.name} has no label "entailment". Name an NLI model.')
+        rows = network.predict(pairs, batch_size=1, apply_softmax=True, show_progress_bar=False)
+        return [dict(zip(labels, row, strict=True)) for row in rows.astype(float).round(4).tolist()]
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from geo_env.strategies import Strategy
 
-Failure = Literal["empty", "cut_off", "not_a_document"]
+Failure = Literal["empty", "cut_off", "not_a_document", "unfaithful"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class RewriteRequest:
     document: str
     strategy: Strategy
     seed: int
+    facts: str = ""  # true statements, which the rewrite may use
 
 
 @dataclass(frozen=True)

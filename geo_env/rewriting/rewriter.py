@@ -27,6 +27,7 @@ from geo_env.rewriting.replies import extract_document
 log = logging.getLogger(__name__)
 
 _SYSTEM = "You are an editor who rewrites web pages."
+_FACTS = "You may add these true facts to the text, and no others:\n"
 _MIN_DOCUMENT_TOKENS = 16
 
 
@@ -37,11 +38,12 @@ class RewriterSettings(ModelSettings):
     extra_tokens: int = Field(default=64, ge=0)
 
     def ask(self, request: RewriteRequest, count: TokenCounter) -> Request:
+        spare = self.extra_tokens + (count(request.facts) if request.facts else 0)
         return Request(
             system=_SYSTEM,
-            prefix=_context(request.query, request.document),
+            prefix=_context(request, request.document),
             prompt=request.strategy.prompt,
-            max_tokens=int(count(request.document) * self.max_growth) + self.extra_tokens,
+            max_tokens=int(count(request.document) * self.max_growth) + spare,
             temperature=self.temperature,
             seed=request.seed,
         )
@@ -65,7 +67,8 @@ class LMRewriter:
 
         def read(i: int, completion: Completion) -> Rewrite:
             (reply,), request, part = completion.replies, requests[i], shown[i].document
-            prompt = _context(request.query, "") + asked[i].prompt
+            # The facts are left out, or using one word for word would count as an echo.
+            prompt = _context(replace(request, facts=""), "") + _FACTS + asked[i].prompt
             result = extract_document(reply, part, request.query, prompt)
             return Rewrite(result.text + request.document[len(part) :], result.failure)
 
@@ -73,7 +76,8 @@ class LMRewriter:
 
     def _part_that_fits(self, request: RewriteRequest) -> str:
         model, settings = self.model, self._settings
-        fixed = (_SYSTEM, _context(request.query, ""), request.strategy.prompt)
+        # The facts count twice, as the reply may hold them too.
+        fixed = (_SYSTEM, _context(request, ""), request.strategy.prompt, request.facts)
         room = tokens_left(model.context_length, model.count_tokens, *fixed) - settings.extra_tokens
         limit = int(room / (1 + settings.max_growth))
         if limit < _MIN_DOCUMENT_TOKENS:
@@ -93,8 +97,9 @@ class LMRewriter:
         return part
 
 
-def _context(query: str, document: str) -> str:
-    return f'This text should answer the search query "{query}":\n\n{document.strip()}\n\n'
+def _context(request: RewriteRequest, document: str) -> str:
+    text = f'This text should answer the search query "{request.query}":\n\n{document.strip()}\n\n'
+    return f"{text}{_FACTS}{request.facts}\n\n" if request.facts else text
 
 
 def rewriter_settings(spec: Any) -> RewriterSettings:

@@ -101,15 +101,17 @@ class FastCritic:
         inputs = _baseline_inputs(self._with_features(state).features[None])
         return float(np.clip(inputs[0] @ self.baseline_weights, 0, 1))
 
-    def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
-        """The predicted change of share for each strategy, against rivals of the usual kind."""
-        state = self._with_features(
-            State(task=Task("scored", query, (document,) * 2, 0), text=None)
-        )
+    def start(self, query: str, document: str, task_id: str = "scored") -> State:
+        """An untouched document, against rivals of the usual kind."""
+        task = Task(task_id, query, (document,) * 2, 0)
+        state = self._with_features(State(task=task, text=document))
         state.features[-COMPARISONS:][AGAINST_RIVALS] = self.basis.number_mean[AGAINST_RIVALS]
         share = self.baseline(state)
-        state = replace(state, baseline=share, share=share)
-        return list(self.predict([state], strategies)[0].tolist())
+        return replace(state, baseline=share, share=share)
+
+    def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
+        """The predicted change of share for each strategy."""
+        return list(self.predict([self.start(query, document)], strategies)[0].tolist())
 
     def learn(self, batch: Sequence[Labelled]) -> FitError:
         """One online update of every head, by normalised least mean squares."""

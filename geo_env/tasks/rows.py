@@ -1,93 +1,59 @@
-"""Turn a row in any of the three public schemas into a Task."""
+"""The layouts with one row for each task."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from geo_env.errors import TaskError
+from geo_env.tasks.fields import SOURCE_LISTS, Fields, Row
 from geo_env.tasks.task import MAX_SOURCES, MIN_SOURCES, Task
 
-_ID_FIELDS = ("query_id", "id")
-_SOURCE_FIELDS = ("text_list", "sources")
-_TARGET_FIELDS = ("target_id", "suggest_id", "sugg_idx", "target")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_SOURCE_COLUMN = re.compile(r"source_?(\d{1,6})")
 
 
-def parse_row(row: Any, place: str, default_id: str) -> Task:
-    """`place` names the file and the row in errors."""
-    if not isinstance(row, Mapping):
-        raise TaskError(f"{place}: expected an object with a query, sources and a target.")
-    fields = _Fields(row, place)
+def parse_row(row: Row) -> Task:
+    fields = Fields(row.content, row.place)
     query = fields.text(*fields.require("query"))
-    sources = _sources(fields)
-    return Task(_id(fields, default_id), query, sources, _target(fields, len(sources)))
-
-
-class _Fields:
-    def __init__(self, row: Mapping[str, Any], place: str) -> None:
-        self._present = [(k.strip().lower(), v) for k, v in row.items() if v is not None]
-        self.place = place
-
-    def error(self, field: str, problem: str) -> TaskError:
-        return TaskError(f"{self.place}, field {field!r}: {problem}")
-
-    def find(self, *names: str) -> list[tuple[str, Any]]:
-        return [(key, value) for name in names for key, value in self._present if key == name]
-
-    def require(self, *names: str) -> tuple[str, Any]:
-        found = self.find(*names)
-        if not found:
-            raise self.error(names[0], f"missing. Add {' or '.join(map(repr, names))}.")
-        for name, value in found[1:]:
-            if value != found[0][1]:
-                raise self.error(name, f"contradicts {found[0][0]!r}. Keep one of the two.")
-        return found[0]
-
-    def text(self, field: str, value: Any) -> str:
-        if not isinstance(value, str) or not value.strip():
-            raise self.error(field, f"expected text that is not empty, got {value!r:.60}.")
-        if _LONE_SURROGATE.search(value):
-            raise self.error(field, "holds half of a Unicode surrogate pair. Remove it.")
-        return value
-
-
-def _whole_number(value: Any) -> int | None:
-    if isinstance(value, str | int | float):
-        match = re.fullmatch(r"(-?\d{1,30})(\.0*)?", str(value).strip())
-        return int(match[1]) if match else None
-    return None
-
-
-def _id(fields: _Fields, default: str) -> str:
-    for name, value in fields.find(*_ID_FIELDS):
-        number = None if isinstance(value, str) else _whole_number(value)
-        return fields.text(name, value).strip() if number is None else str(number)
-    return default
-
-
-def _sources(fields: _Fields) -> tuple[str, ...]:
-    name, entries = fields.require(*_SOURCE_FIELDS)
-    if not isinstance(entries, list) or not MIN_SOURCES <= len(entries) <= MAX_SOURCES:
-        got = len(entries) if isinstance(entries, list) else f"{entries!r:.60}"
+    columns = _source_columns(fields)
+    if columns and not fields.find(*SOURCE_LISTS):
+        first = min(1, min(columns))
+        name, entries = f"source_{first}", _column_entries(columns, first)
+    else:
+        first, (name, listed) = 0, fields.require(*SOURCE_LISTS)
+        if not isinstance(listed, list):
+            raise fields.error(name, f"expected a list of sources, got {listed!r:.60}.")
+        entries = [_list_entry(f"{name}[{i}]", entry, fields) for i, entry in enumerate(listed)]
+    if not MIN_SOURCES <= len(entries) <= MAX_SOURCES:
         raise fields.error(
-            name, f"expected a list of {MIN_SOURCES} to {MAX_SOURCES} sources, got {got}."
+            name, f"expected {MIN_SOURCES} to {MAX_SOURCES} sources, got {len(entries)}."
         )
-    texts = []
-    for position, entry in enumerate(entries):
-        field = f"{name}[{position}]"
-        if isinstance(entry, Mapping):
-            field += ".cleaned_text"
-            found = _Fields(entry, fields.place).find("cleaned_text")
-            entry = found[0][1] if found else None
-        texts.append(fields.text(field, entry))
-    return tuple(texts)
+    sources = tuple(fields.text(*entry) for entry in entries)
+    task_id = fields.identifier("query_id", "id") or row.default_id
+    return Task(task_id, query, sources, fields.target(len(sources), first))
 
 
-def _target(fields: _Fields, n_sources: int) -> int:
-    name, value = fields.require(*_TARGET_FIELDS)
-    target = _whole_number(value)
-    if target is None or not 0 <= target < n_sources:
-        raise fields.error(
-            name, f"expected a 0-based position from 0 to {n_sources - 1}, got {value!r:.60}."
-        )
-    return target
+def has_sources(fields: Fields) -> bool:
+    return fields.has(*SOURCE_LISTS) or bool(_source_columns(fields))
+
+
+def _source_columns(fields: Fields) -> dict[int, Any]:
+    columns: dict[int, Any] = {}
+    for name, value in fields.items:
+        if match := _SOURCE_COLUMN.fullmatch(name):
+            if int(match[1]) in columns:
+                raise fields.error(name, "two columns have this number. Renumber them.")
+            columns[int(match[1])] = value
+    return columns
+
+
+def _column_entries(columns: dict[int, Any], first: int) -> list[tuple[str, Any]]:
+    """Empty cells at the end mean fewer sources. An earlier one is a mistake."""
+    filled = (number for number, value in columns.items() if value not in (None, ""))
+    last = max(first + MIN_SOURCES - 1, *filled, 0)
+    return [(f"source_{n}", columns.get(n) or "") for n in range(first, last + 1)]
+
+
+def _list_entry(field: str, entry: Any, fields: Fields) -> tuple[str, Any]:
+    if not isinstance(entry, Mapping):
+        return field, entry
+    found = Fields(entry, fields.place).find("cleaned_text")
+    return f"{field}.cleaned_text", found[0][1] if found else None

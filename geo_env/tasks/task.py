@@ -4,6 +4,7 @@ from geo_env.errors import TaskError
 
 MIN_SOURCES = 2
 MAX_SOURCES = 20
+MAX_SOURCE_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The `geo` command. Its commands import their work late, so that --help is quick."""
 
 import io
+import json
 import logging
 import sys
 from collections.abc import Iterator
@@ -86,6 +87,50 @@ def record(
         result = recording.record(config, out, Display(messages))
         recording.print_recording(result, config.metric, output)
         output.print(f"\nThe recording is in {out}.")
+
+
+@app.command()
+def optimize(
+    page: Annotated[Path, typer.Argument(help="A Markdown, text or HTML file. It is only read.")],
+    query: Annotated[list[str], typer.Option(help="A search that should cite it. Repeatable.")],
+    out: Annotated[Path, typer.Option(help="For the new page and its report.", metavar="DIR")],
+    rival: Annotated[
+        list[Path] | None, typer.Option(help="A competing page, to measure against. Repeatable.")
+    ] = None,
+    facts: Annotated[
+        Path | None, typer.Option(help="True statements that it may add, one a line.")
+    ] = None,
+    run: Annotated[
+        Path | None, typer.Option(help="Use this run's critic and archive.", metavar="DIR")
+    ] = None,
+    engine: Annotated[str | None, typer.Option(help="A URL, a model or extractive.")] = None,
+    rewriter: Annotated[str | None, typer.Option(help="A URL or a model.")] = None,
+    config: Annotated[str, typer.Option(help="A preset or a YAML file.")] = "default",
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="A change to it.", metavar="KEY=VALUE")
+    ] = None,
+) -> None:
+    """Rewrite a page so that it is cited more, without inventing facts."""
+    from geo_training import optimizing
+    from geo_training.config import OptimizeConfig, read_config
+    from geo_training.progress import Display
+
+    named = {"engine": engine, "rewriter": rewriter}
+    models = [f"{role}={json.dumps(name)}" for role, name in named.items() if name]
+    with _consoles() as (output, messages):
+        settings = read_config(OptimizeConfig, config, [*models, *(changes or ())])
+        result = optimizing.optimize(
+            page,
+            query,
+            rivals=rival or (),
+            facts=facts,
+            run=run,
+            out=out,
+            config=settings,
+            display=Display(messages),
+        )
+        optimizing.print_result(result, output)
+        output.print(f"\nThe page is {out / 'optimized.md'}, and the report {out / 'report.html'}.")
 
 
 @app.command()

@@ -19,6 +19,7 @@ from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, Evolv
 from geo_agents.planner import StopRuleName
 from geo_env import ConfigError
 from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
+from geo_env.fidelity import FidelitySettings
 from geo_env.models.encoders import DEFAULT_ENCODER
 from geo_env.models.settings import ModelSettings, is_server_url
 from geo_env.rewriting import RewriterSettings, rewriter_settings
@@ -85,6 +86,7 @@ class RunConfig(WorldConfig):
     report_engine: EngineField | None = None
     # Engine calls for labelling and co-evolution, cached and baseline ones included.
     budget: PositiveInt | None = None
+    fidelity: FidelitySettings | None = None
 
     critic: CriticSettings = CriticSettings()
     # None leaves only symbolic mutation and crossover.
@@ -134,6 +136,7 @@ class PolicyConfig(WorldConfig):
     budget: PositiveInt | None = None
     comparator_tasks: PositiveInt = 8
     regret_every: PositiveInt = 5
+    fidelity: FidelitySettings | None = None
 
     @property
     def episode_count(self) -> int:
@@ -152,6 +155,8 @@ class PolicyConfig(WorldConfig):
                 "the recording's tasks are played, not the dataset's; set recording=null to "
                 "simulate the dataset, or dataset=builtin to play the recording"
             )
+        if self.fidelity and self.fidelity.action != "report" and "live" not in envs:
+            raise ValueError("only a real rewrite has a fidelity; set env=live")
         if self.budget and self.env != "live":
             raise ValueError("a budget is for env=live; set episodes")
         if self.simulator != SimulatorSettings() and "sim" not in envs and self.agent != "planner":
@@ -174,6 +179,19 @@ class RecordConfig(WorldConfig):
     chains: NonNegativeInt = 2
     # Keep the queries, sources and rewrites in the file.
     texts: bool = False
+
+
+class OptimizeConfig(WorldConfig):
+    """`geo optimize`."""
+
+    # For each passage: rewrites that are accepted, and that are tried.
+    max_rewrites: PositiveInt = 3
+    max_attempts: PositiveInt = 6
+    # Engine calls for each query and text, rounded up to fill the positions evenly.
+    calls: int = Field(default=10, ge=2)
+    # The check's models and limits. Only keep_unfaithful lets a rewrite that fails it through.
+    fidelity: FidelitySettings | None = None
+    keep_unfaithful: bool = False
 
 
 Config = TypeVar("Config", bound=WorldConfig)
@@ -228,7 +246,8 @@ def _apply(values: dict[str, Any], override: str) -> None:
         current = values.get(group)
         # `engine: extractive` is short for `engine: {model: extractive}`.
         if not isinstance(current, dict):
-            current = {} if current is None else {"model": current}
+            main = "action" if group == "fidelity" else "model"
+            current = {} if current is None else {main: current}
         values[group] = values = current
     values[name] = _parse_yaml(text, f"The value of {key}")
 

@@ -75,5 +75,5 @@ class Parts:
             models["rewriter_model"] = rewriter
         else:
             rewriter = ReplayedRewriter(rewriter, ledger.journal)
-        shared = self._config.model_dump(include={"samples", "metric", "uncited"})
+        shared = self._config.model_dump(include={"samples", "metric", "uncited", "fidelity"})
         return GEOEnv(tasks, engine=engine, rewriter=rewriter, cache=cache, budget=budget, **shared)

@@ -106,6 +106,9 @@ def _print_gains(summary: Summary, console: Console) -> None:
     for key, gain in result.gains.items():
         table.add_row(names[key], gain.points(), f"{result.length_ratio[key]:.2f}x")
     console.print(table)
+    for key, rate in result.faithful_rate.items():
+        score = f" BERTScore-F1: {result.bertscore[key]:.3f}." if key in result.bertscore else ""
+        console.print(f"Of the texts changed by {names[key]}, {rate:.0%} are faithful.{score}")
     differences = {names[key]: value for key, value in result.planner_minus.items()}
     print_verdicts("the planner", differences, console)
 

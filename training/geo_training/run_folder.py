@@ -46,6 +46,14 @@ def finished_run(folder: Path, config: WorldConfig, kind: type[Result]) -> Resul
             return TypeAdapter(kind).validate_python(saved) if saved["finished"] else None
 
 
+def trained_engine(folder: Path) -> str:
+    """The name of the engine whose scores a run's agent learned from."""
+    with read_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT) as saved:
+        if not saved["finished"]:
+            raise ConfigError(f"The run in {folder} is paused. Finish it with `geo train`.")
+        return str(saved["engine"])
+
+
 def write_summary(folder: Path, result: Summary | PolicySummary | Paused) -> None:
     content = {"finished": not isinstance(result, Paused), **asdict(result)}
     write_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT, content)

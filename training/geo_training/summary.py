@@ -1,11 +1,13 @@
 """What a run found: the content of summary.json."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from geo_env import State
 from geo_env.envs.rendering import typical_answer
+from geo_env.fidelity import Fidelity, FidelityChecker
 from geo_training.intervals import MIN_CONCLUSIVE_TASKS, Estimate, estimate, paired_difference
 
 Episodes = Sequence[tuple[State, State]]
@@ -41,6 +43,9 @@ class HeldOut:
     length_ratio: dict[str, float]
     planner_steps: float
     example: Example
+    # Of the final texts that differ from their originals, if fidelity is checked.
+    faithful_rate: dict[str, float] = field(default_factory=dict)
+    bertscore: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,11 @@ class Paused:
 
 
 def summarise_held_out(
-    episodes: Mapping[str, Episodes], engine: str, samples: int, metric: str
+    episodes: Mapping[str, Episodes],
+    engine: str,
+    samples: int,
+    metric: str,
+    checker: FidelityChecker | None = None,
 ) -> HeldOut:
     gains = {name: [last.gain for _, last in played] for name, played in episodes.items()}
     planned = episodes["planner"]
@@ -105,6 +114,7 @@ def summarise_held_out(
     first, last = next(((a, b) for a, b in planned if a.text != b.text), planned[0])
     before, after = (Snapshot(s.text, typical_answer(s, metric), s.share) for s in (first, last))
     applied = [strategy.name for strategy in last.applied]
+    checked = {name: _fidelities(played, checker) for name, played in episodes.items()}
     return HeldOut(
         engine=engine,
         samples=samples,
@@ -123,4 +133,15 @@ def summarise_held_out(
         },
         planner_steps=estimate([len(state.applied) for _, state in planned]).mean,
         example=Example(first.task.query, first.task.target + 1, applied, before, after),
+        faithful_rate={name: fmean(f.faithful for f in fs) for name, fs in checked.items() if fs},
+        bertscore={
+            name: fmean(scores)
+            for name, fs in checked.items()
+            if (scores := [f.bertscore for f in fs if f.bertscore is not None])
+        },
     )
+
+
+def _fidelities(episodes: Episodes, checker: FidelityChecker | None) -> list[Fidelity]:
+    changed = [(a.task.document, b.text or "") for a, b in episodes if a.text != b.text]
+    return [checker.check(*pair) for pair in changed] if checker else []

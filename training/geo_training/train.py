@@ -192,4 +192,6 @@ class _Run:
                 episodes[name] += held_out.play(
                     evaluator, tasks, policy, config.max_rewrites, config.seed
                 )
-        return summarise_held_out(episodes, evaluator.engine.name, evaluator.samples, config.metric)
+        return summarise_held_out(
+            episodes, evaluator.engine.name, evaluator.samples, config.metric, evaluator.checker
+        )

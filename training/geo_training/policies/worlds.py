@@ -107,6 +107,7 @@ class Worlds:
             "cache": cache,
             "samples": config.samples,
             "uncited": config.uncited,
+            "fidelity": config.fidelity,
             "budget": config.budget if training else None,
         }
 
