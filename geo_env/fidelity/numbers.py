@@ -60,6 +60,7 @@ def read_numbers(text: str, reading: Reading) -> None:
 
 def _in_digits(text: str) -> str:
     text = re.sub(r"(?i)\b(?:a|one) dozen\b", "12", text.replace("\u2044", "/"))
+    text = re.sub(r"(?<=[a-z])-(?=third|quarter|half|fifths|fourths|eighths|tenths)", " ", text)
     # Line by line, since a number does not run on into the next.
     return "\n".join(alpha2digit(line, "en", 0) for line in text.split("\n"))
 

@@ -91,7 +91,8 @@ def _names(sentence: str) -> list[str]:
             continue
         plain = word[0][1:] == word[0][1:].lower()
         opens = _OPENING.search(sentence[max(0, start - 12) : start]) or start < headline
-        if plain and opens and not _SPEAKS.match(sentence, end):
+        speaks = _SPEAKS.match(sentence, end) and not re.fullmatch(_AUTHORITY, word[0].lower())
+        if plain and opens and not speaks:
             continue
         if spans and sentence[spans[-1][1] : start] in (
             " ",

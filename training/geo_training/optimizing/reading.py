@@ -9,9 +9,14 @@ MAX_PAGE_CHARACTERS = 200_000
 
 _HTML = (".html", ".htm", ".xhtml")
 _TEXT = (".md", ".markdown", ".mdx", ".txt", ".text", "")
-_NOT_CONTENT = (
-    "script, style, template, noscript, nav, aside, footer, button, svg, iframe, dialog, [hidden], "
-    "[role=navigation], [role=banner], [role=contentinfo], [role=complementary]"
+_FURNITURE = ("nav", "navbar", "menu", "sidebar", "footer", "comments", "cookie-banner", "ads")
+_NOT_CONTENT = ", ".join(
+    [
+        "head, script, style, template, noscript, svg, iframe, dialog, button, select, [hidden]",
+        "nav, aside, footer, body > header, body > #header, body > .header",
+        *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "complementary")),
+        *(f"div#{name}, div.{name}, ul.{name}" for name in _FURNITURE),
+    ]
 )
 
 
@@ -39,25 +44,23 @@ def read_page(path: Path) -> str:
 
 
 def _main_content(path: Path) -> str:
-    """What the page marks as such, whole. Only where it marks nothing is a guess made."""
-    import trafilatura
+    """By the page's own markup. Extractors that guess from the text drop headings and links."""
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
     try:
         soup = BeautifulSoup(path.read_bytes(), "lxml")
-        marked = soup.select("main, [role=main]") or soup.select("article")
-        if len(marked) != 1:
-            kept = dict.fromkeys(["include_links", "include_images", "include_formatting"], True)
-            found = trafilatura.extract(
-                str(soup), output_format="html", include_comments=False, **kept
-            )
-            marked = [BeautifulSoup(found or "", "lxml")]
-        for element in marked[0].select(_NOT_CONTENT):
-            element.extract()
+        content = soup.select_one("main:not([hidden]), [role=main]") or soup.body or soup
+        for element in content.select(_NOT_CONTENT):
+            if element.name == "nav" or not element.h1:
+                element.extract()
+        articles = content.find_all("article", limit=2)
+        if len(articles) == 1 and (articles[0].h1 or content.h1 is None):
+            whole = len(content.get_text(strip=True))
+            content = articles[0] if 2 * len(articles[0].get_text(strip=True)) > whole else content
         # Escaping keeps text that looks like markup from becoming markup.
         converter = MarkdownConverter(heading_style="atx", bullets="-", escape_misc=True)
-        return converter.convert_soup(marked[0]).strip() + "\n"
+        return converter.convert_soup(content).strip() + "\n"
     except RecursionError as error:
         raise ConfigError(
             f"{path} nests its elements hundreds deep. Save its content as Markdown."
