@@ -50,13 +50,14 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
     answers = [answer for call in calls for answer in call]
     cited = sum(answer.cited for answer in answers)
     varied = any(len({answer.text for answer in call}) > 1 for call in calls)
-    advice = "; set citations: attributed" if 2 * cited < len(answers) else ""
-    yield "  answers", f"{len(answers)} of the {_SAMPLES * len(tasks)} asked for"
+    asked = _SAMPLES * len(tasks)  # the engine leaves out some answers that cite nothing
+    advice = "; set citations: attributed" if 2 * cited < asked else ""
+    yield "  answers", f"{len(answers)} of the {asked} asked for"
     if usage := getattr(engine, "usage", None):
         again = f"falls short, so {len(tasks)} evaluations took {usage.paid_calls} requests"
         yield "  n", "works" if usage.paid_calls == len(tasks) else again
     yield "  sampling", "works" if varied else "every sample is the same; check the temperature"
-    yield "  cited answers", f"{cited} of {len(answers)}{advice}"
+    yield "  cited answers", f"{cited} of {asked}{advice}"
     yield _timing(seconds)
 
 
