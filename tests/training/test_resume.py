@@ -195,9 +195,11 @@ def test_the_key_reaches_no_file_and_no_output(command, recorder, server, tmp_pa
     assert b"very-secret" not in b"".join([*written, result.output.encode()])
 
 
-def test_changes_that_the_config_does_not_show_are_refused(command, recorder, server, tmp_path):
+def test_changes_that_the_config_does_not_show_are_refused(
+    command, recorder, server, task_file, tmp_path
+):
     tasks = tmp_path / "tasks.jsonl"
-    original = (Path(command[0]).parent / "tasks.jsonl").read_text()
+    original = Path(task_file).read_text()
     tasks.write_text(original)
     arguments = [*command, f"dataset={tasks}", "max_paid_calls=1"]
     geo_train(*arguments, out=tmp_path / "run")

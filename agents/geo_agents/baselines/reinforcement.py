@@ -95,9 +95,10 @@ class PPO(_SB3Agent):
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
         # SB3's 2,048 steps of each environment would leave a short run without an update.
-        steps = max(2, math.ceil(min(2048, episodes / 8) / envs))
-        batches = next(n for n in (8, 4, 2, 1) if steps * envs % n == 0 and steps * envs >= 2 * n)
-        return {"n_steps": steps, "batch_size": steps * envs // batches, "n_epochs": 4}
+        steps = max(2, math.ceil(min(512, episodes / 8) / envs))
+        batches = next(n for n in (4, 2, 1) if steps * envs % n == 0 and steps * envs >= 2 * n)
+        size = steps * envs // batches
+        return {"n_steps": steps, "batch_size": size, "n_epochs": 4, "learning_rate": 1e-3}
 
 
 class MaskablePPO(PPO):
