@@ -92,7 +92,8 @@ def extract_document(reply: Reply, original: str, query: str = "", prompt: str =
 def _without_echo(text: str, original: str, prompt: str) -> str:
     for line in prompt.splitlines():
         for sentence in _prompt_sentences(line):
-            if sentence not in original:
+            # A query that ends in "?" leaves the colon after it as a sentence of its own.
+            if len(sentence.split()) > 2 and sentence not in original:
                 text = text.replace(sentence, "")
     return text.strip()
 

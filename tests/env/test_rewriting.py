@@ -74,6 +74,18 @@ def test_a_document_that_resembles_chat_is_kept_whole(document):
     assert rewrite(document) == Rewrite(document)
 
 
+@pytest.mark.parametrize("query", [QUERY, "Why? How do kites fly?", "kites. Yes!"])
+def test_neither_the_querys_punctuation_nor_a_supplied_fact_counts_as_an_echo(query):
+    fact = "The festival opens at 10:30."
+    reply = f"{NEW} {fact}"
+    model = scripted.Model(lambda request: reply)
+    rewriter = LMRewriter(ModelClient(model, CallCache(False)), RewriterSettings())
+    assert rewriter.rewrite([RewriteRequest(query, ORIGINAL, STRATEGY, 0, fact)]) == [
+        Rewrite(reply)
+    ]
+    assert fact in model.requests[0].prefix
+
+
 def test_what_the_original_says_is_content():
     original = "Plan: fly a kite.\n\nText: wind lifts it.\n\nLet me know how it goes."
     edited = original.replace("lifts", "raises")

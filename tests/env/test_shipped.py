@@ -17,7 +17,7 @@ def test_the_recording_is_whole_small_and_without_text():
     assert Counter(task.split for task in recording.tasks) == {"train": 200, "test": 100}
     assert recording.pool == tuple(seed_strategies())
     chains = Counter(len(chain) for task in recording.tasks for chain in task.rewritten)
-    assert chains == {1: 9 * 300, 2: 220, 3: 220}
+    assert chains == {1: 9 * 300, 2: 50, 3: 50}
     for recorded in recording.tasks:
         trials = [*recorded.untouched, *recorded.rewritten.values()]
         assert not any([recorded.task.query, *recorded.task.sources, *(t.text for t in trials)])

@@ -40,11 +40,10 @@ def open_adviser(run: Path | None, has_facts: bool, cache: CallCache) -> Adviser
         recording = load_recording()
         planner, pool = TabuPlanner(FastCritic.load()), recording.pool
         engine = recording.provenance["engine"]["name"]
-    elif isinstance(agent := geo_agents.load(run), TabuPlanner):
-        planner, engine = agent, run_folder.trained_engine(run)
-        pool = load_pool(run if (run / ARCHIVE_FILE).exists() else "seeds")
+    elif (run / ARCHIVE_FILE).exists() and isinstance(agent := geo_agents.load(run), TabuPlanner):
+        planner, pool, engine = agent, load_pool(run), run_folder.trained_engine(run)
     else:
-        raise ConfigError(f"{run} holds no planner. Give a run of AgenticGEO, or leave out --run.")
+        raise ConfigError(f"{run} holds no archive. Give a run of AgenticGEO, or leave out --run.")
     if isinstance(planner.critic, FastCritic):
         planner.critic.cache = cache
     honest = tuple(strategy for strategy in pool if has_facts or not strategy.invents_facts)
