@@ -1,4 +1,4 @@
-"""Cumulative regret of the baselines on the simulator and the replay, over several seeds."""
+"""Cumulative regret of the baselines on the simulator and the replay."""
 
 import argparse
 import tempfile
@@ -28,7 +28,7 @@ def curve(name, kind, seed, episodes):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=20_000)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--out", default="docs/images/regret.png")
     options = parser.parse_args()
 

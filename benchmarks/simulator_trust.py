@@ -46,10 +46,10 @@ def print_ranking(recording):
     print(f"\nSpearman over all pairs of task and seed: {overall:.2f}\n")
 
 
-def trained(kind, pessimism, episodes):
+def trained(kind, pessimism, episodes, steps):
     if kind == "planner":
         return TabuPlanner(Pessimistic(FastCritic.load(), pessimism), stop_unless_positive)
-    envs = gym.make_vec("GEO-Sim-v0", 16, pessimism=pessimism)
+    envs = gym.make_vec("GEO-Sim-v0", 16, pessimism=pessimism, max_rewrites=steps)
     agent = BASELINES[kind](envs)
     geo_agents.train(agent, envs, episodes)
     return agent
@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("--agents", default=AGENTS)
     parser.add_argument("--pessimism", type=float, nargs="+", default=[0, 1])
     parser.add_argument("--episodes", type=int, default=20_000)
+    parser.add_argument("--max-rewrites", type=int, default=1)
     options = parser.parse_args()
 
     recording, tasks = load_recording(), load_tasks(options.dataset, options.split)
@@ -69,14 +70,18 @@ def main() -> None:
     tested = recording.select("test")
     by_digest = {recorded.digest: recorded for recorded in tested.tasks}
     tested.tasks = [by_digest[task_digest(task)] for task in tasks]
-    live = gym.make("GEO-v0", dataset=tasks, engine="extractive")
+    steps = {"max_rewrites": options.max_rewrites}
+    # As in the recording, so that its first rewrites come from the cache if they are there.
+    live = gym.make(
+        "GEO-v0", dataset=tasks, engine="extractive", rewriter={"batch_size": 5}, **steps
+    )
     print(f"Points on {len(tasks)} tasks.\n")
     print("| Policy | Pessimism | Predicted | Real | Predicted minus real |\n" + "|---" * 5 + "|")
     for kind in options.agents.split(","):
         for pessimism in options.pessimism:
-            agent = trained(kind, pessimism, options.episodes)
+            agent = trained(kind, pessimism, options.episodes, options.max_rewrites)
             world = {"recording": tested, "split": "test", "critic": FastCritic.load()}
-            sim = gym.make("GEO-Sim-v0", pessimism=pessimism, **world)
+            sim = gym.make("GEO-Sim-v0", pessimism=pessimism, **world, **steps)
             predicted, real = (geo_agents.evaluate(agent, env) for env in (sim, live))
             cells = [estimate(predicted), estimate(real), paired_difference(predicted, real)]
             row = " | ".join(cell.points() for cell in cells)

@@ -30,7 +30,7 @@ _VAGUE = re.compile(
     r"(?<!hundred one)(?<!ty one)(?<!hundred and one)(?<!point one)",
     re.IGNORECASE,
 )
-_IDIOMS = {
+_IDIOMS: dict[str, list[Hashable]] = {
     "once": [1],
     "single": [1],
     "twice": [2],

@@ -76,9 +76,11 @@ def read_sources(text: str, reading: Reading) -> None:
     for sentence in split_sentences(text):
         for name in _names(sentence):
             if terms := content_terms(name):
-                initials = "".join(term[0] for term in terms)
-                short = [{("word", *content_terms(initials))}] if len(terms) > 2 else []
-                reading.state("source", name, {("word", term) for term in terms}, *short)
+                initials = content_terms("".join(term[0] for term in terms))
+                forms = [terms, initials] if len(terms) > 2 and initials else [terms]
+                reading.state(
+                    "source", name, *({("word", term) for term in form} for form in forms)
+                )
 
 
 def _names(sentence: str) -> list[str]:

@@ -7,6 +7,7 @@ replies wait to be read, and a fast server stands idle.
 import os
 import queue
 from dataclasses import dataclass
+from typing import cast
 from urllib.parse import urlsplit
 
 import certifi
@@ -63,7 +64,7 @@ class Transport:
             status, wait = curl.getinfo(pycurl.RESPONSE_CODE), curl.getinfo(pycurl.RETRY_AFTER)
             return Response(status, content, wait)
         except pycurl.error as error:
-            code, reason = error.args
+            code, reason = cast(tuple[int, str], error.args)
             hang_ups = pycurl.E_GOT_NOTHING, pycurl.E_RECV_ERROR, pycurl.E_PARTIAL_FILE
             return NoResponse(reason, dropped=code in (*hang_ups, pycurl.E_SEND_ERROR))
         finally:
