@@ -1,6 +1,7 @@
 """URLs, quotations, and the people, bodies and studies that a text names or appeals to."""
 
 import re
+from collections.abc import Hashable
 
 from geo_env.fidelity.facts import Reading, words
 from geo_env.scoring import split_sentences
@@ -78,9 +79,8 @@ def read_sources(text: str, reading: Reading) -> None:
             if terms := content_terms(name):
                 initials = content_terms("".join(term[0] for term in terms))
                 forms = [terms, initials] if len(terms) > 2 and initials else [terms]
-                reading.state(
-                    "source", name, *({("word", term) for term in form} for form in forms)
-                )
+                keys: list[set[Hashable]] = [{("word", term) for term in form} for form in forms]
+                reading.state("source", name, *keys)
 
 
 def _names(sentence: str) -> list[str]:
