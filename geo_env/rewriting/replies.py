@@ -120,9 +120,10 @@ def _unwrap(text: str, original: str, query: str) -> str:
         return text[: afterword.start()] or text.partition("\n")[2]
     if (remark := _REMARK.search(text)) and "text" not in content_terms(original):
         return text[: remark.start()]
-    quoted = text[:1] in '"“' and text[-1:] in '"”' and not re.search('["“”]', text[1:-1])
-    if quoted and original.lstrip()[:1] not in '"“':
-        return text[1:-1]
+    # A small model also opens a quotation around its reply that it never closes.
+    quoted = text[:1] in '"“' and not re.search('["“”]', text[1:-1])
+    if text and quoted and original.lstrip()[:1] not in '"“':
+        return text[1:].rstrip('"”')
     return text if original.lstrip().startswith("---") else _RULES.sub("", text)
 
 

@@ -44,6 +44,8 @@ def rewrite(reply, original=ORIGINAL, **options):
         "```markdown\n{}\n```",
         "Here is the text:\n```\n{}\n```\nEnjoy!",
         '"{}"',
+        '"{}',
+        '“\n\n{}',
         "<think>Kites, hmm.</think>\n{}",
         "Plan: shorten it.\nDocument: {}",
         "Plan:\n1. Read it.\n2. Shorten it.\n\n{}",

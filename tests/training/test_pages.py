@@ -51,6 +51,12 @@ def test_long_paragraphs_are_split_short_ones_joined_and_nothing_is_cut():
     assert texts(f"{PROSE}\n\n{PROSE}\n") == [f"{PROSE}\n\n{PROSE}"]
 
 
+def test_prose_below_a_numbered_title_is_rewritten_but_a_list_item_is_not():
+    page = f"1. Rye\n{PROSE}\n\n2. Wheat\n   {PROSE}\n\n3. {PROSE}\n"
+    assert texts(page) == [PROSE]
+    assert find_passages(page)[0].heading == "1. Rye"
+
+
 def test_the_headings_of_plain_text_stay():
     page = f"Which Bread Keeps?\n{PROSE}\n\nStoring it\n\n{PROSE}\n"
     assert texts(page) == [PROSE, PROSE]

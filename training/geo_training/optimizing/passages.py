@@ -14,6 +14,8 @@ _FEWEST_WORDS = 6
 _FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n.*?^(?:\1|\.\.\.)[ \t]*+$\n?", re.S | re.M)
 # Plain text marks no headings: a short first line that no sentence runs on from is one.
 _PLAIN_HEADING = re.compile(r"([^\n]{0,59}[^\n.,;!])\n(?![a-z])")
+# "1. Title" with unindented prose below it is a list item only to Markdown.
+_NUMBERED_SECTION = re.compile(r"\d+[.)] [^\n]*+\n\S")
 _DIRECTIVE = re.compile(r"^\s*+(?:\$\$|:::|!!!|\{%|\[\^[^\]]++\]:|\|)", re.MULTILINE)
 
 
@@ -58,12 +60,15 @@ def _paragraphs(page: str) -> Iterator[Passage]:
     for token, inner in pairwise(tokens):
         if token.type == "heading_open":
             heading = inner.content
-        if token.type != "paragraph_open" or token.level or not token.map:
+        if token.type != "paragraph_open" or not token.map:
             continue
         start, end = (lines[line] for line in token.map)
         text = page[start:end].rstrip()
         end = start + len(text)
-        if plain := _PLAIN_HEADING.match(text):
+        plain = _PLAIN_HEADING.match(text)
+        if token.level and not (plain and _NUMBERED_SECTION.match(text)):
+            continue
+        if plain:
             heading, start = plain[1], start + plain.end()
         elif _PLAIN_HEADING.fullmatch(text + "\n"):
             heading = text
