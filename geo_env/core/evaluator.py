@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import get_args
 
+from geo_env.core.competition import contest
 from geo_env.core.features import TaskFeatures
 from geo_env.core.interface import Outcome, Purpose
 from geo_env.core.rewrites import apply_strategies, text_of
@@ -58,11 +59,12 @@ class Evaluator:
         uncited: Uncited = "zero",
         budget: int | None = None,
         checker: FidelityChecker | None = None,
+        competition: int = 0,
     ) -> None:
         self.engine, self._rewriter, self._features = engine, rewriter, features
         self.samples: int = samples or getattr(engine, "default_samples", None) or 5
         self.metric, self.uncited = metric, uncited
-        self.budget, self.checker = budget, checker
+        self.budget, self.checker, self.competition = budget, checker, competition
         self.tally = Tally()
         self._budgeted = True
         self.restart(secrets.randbits(31))
@@ -104,6 +106,9 @@ class Evaluator:
 
         Features take longer than a fast server's answer, and an agent that reads text needs none.
         """
+        if self.competition:
+            self._require(len(tasks))
+            tasks = contest(tasks, self.competition, self.rewriter, self._seed)
         visits: Counter[str] = Counter()
         states = []
         for task in tasks:

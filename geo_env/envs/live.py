@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from geo_env.core import Evaluator, Layout, TaskFeatures
 from geo_env.engines import EngineSpec, open_engine
@@ -20,6 +20,7 @@ class LiveSettings(EngineEpisodeSettings):
     pool_size: PositiveInt | None = None
     encoder: str = DEFAULT_ENCODER
     observe_document: bool = False
+    competition: NonNegativeInt = 0
 
 
 class GEOEnv(StrategyEnv):
@@ -62,6 +63,7 @@ class GEOEnv(StrategyEnv):
     - `uncited`: an answer without citations gives each source "zero", or a "uniform" share
     - `budget`: engine calls, after which `BudgetExceededError` is raised
     - `fidelity`: "report", "penalise" or "reject" an unfaithful rewrite, or `FidelitySettings`
+    - `competition` (0): so many rivals each apply a random seed strategy before the baseline
     - `encoder`, `observe_document`, `render_mode` ("ansi")
 
     `reset(options={"task": 3})` takes a task by position; otherwise one is drawn.
@@ -88,7 +90,10 @@ class GEOEnv(StrategyEnv):
         opened = open_engine(engine, self._cache), open_rewriter(rewriter, self._cache)
         encoder = SentenceEncoder(options.encoder, self._cache)
         self.evaluator = Evaluator(
-            *opened, TaskFeatures(encoder), **options.for_evaluator(self._cache)
+            *opened,
+            TaskFeatures(encoder),
+            competition=options.competition,
+            **options.for_evaluator(self._cache),
         )
         watching = encoder if options.observe_document else None
         rules = StrategyRules(self.evaluator, tasks, options, self.pool, self.layout, watching)
