@@ -51,9 +51,14 @@ def write_arrays(
     write_file(path, file.getvalue())
 
 
-def read_versioned(path: Path, kind: str, version: int) -> AbstractContextManager[dict[str, Any]]:
-    """Yield the file's content. A missing or malformed field in the block is a StorageError."""
-    return _read(path, kind, version, lambda: json.loads(path.read_bytes()))
+def read_versioned(
+    path: Path, kind: str, version: int, convert: Callable[[Any], Any] = lambda same: same
+) -> AbstractContextManager[dict[str, Any]]:
+    """Yield the file's content. A missing or malformed field in the block is a StorageError.
+
+    `convert` sees the document first, and may translate it from another format.
+    """
+    return _read(path, kind, version, lambda: convert(json.loads(path.read_bytes())))
 
 
 def read_arrays(path: Path, kind: str, version: int) -> AbstractContextManager[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 from geo_env.errors import ConfigError
 from geo_env.hashing import fingerprint
 from geo_env.storage import read_versioned
+from geo_env.strategies.released import is_released, released_strategies
 from geo_env.strategies.seeds import seed_strategies
 from geo_env.strategies.strategy import Strategy
 
@@ -20,15 +21,15 @@ PoolSource = str | os.PathLike[str] | Sequence[Strategy]
 def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[Strategy, ...]:
     """The seeds, the given strategies, or the best of a run folder's or a file's archive.
 
+    The file may be the paper's authors' `strategies.json`.
     `size` keeps the first so many. For an archive it defaults to the size that its run used.
     """
     if isinstance(source, str | os.PathLike):
         if source == "seeds":
             return seed_strategies()[:size]
         path = Path(source).expanduser()
-        with read_versioned(
-            path / ARCHIVE_FILE if path.is_dir() else path, *ARCHIVE_FORMAT
-        ) as file:
+        path = path / ARCHIVE_FILE if path.is_dir() else path
+        with read_versioned(path, *ARCHIVE_FORMAT, _as_archive) as file:
             ranked = file["elites"][: size or file["settings"]["pool_size"]]
             return tuple(Strategy.model_validate(elite["strategy"]) for elite in ranked)
     pool: tuple[Any, ...] = tuple(source) if isinstance(source, Sequence) else ()
@@ -42,3 +43,11 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
 
 def pool_fingerprint(pool: Sequence[Strategy]) -> str:
     return fingerprint([strategy.id for strategy in pool])[:16]
+
+
+def _as_archive(document: Any) -> Any:
+    if not is_released(document):
+        return document
+    elites = [{"strategy": strategy} for strategy in released_strategies(document)]
+    header = dict(zip(("format", "version"), ARCHIVE_FORMAT, strict=True))
+    return header | {"settings": {"pool_size": len(elites)}, "elites": elites}
