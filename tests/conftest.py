@@ -95,3 +95,19 @@ def tiny_model(tmp_path_factory):
         torch.manual_seed(0)
         LlamaForCausalLM(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_chat_model(tmp_path_factory, tiny_model):
+    """The same with an end token and a chat template."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    folder = tmp_path_factory.mktemp("tiny-chat-model")
+    tokenizer = AutoTokenizer.from_pretrained(
+        tiny_model, eos_token="~", bos_token="^", unk_token="@"
+    )
+    tokenizer.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }}~{% endfor %}"
+    tokenizer.save_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(tiny_model, eos_token_id=tokenizer.eos_token_id)
+    model.save_pretrained(folder)
+    return str(folder)

@@ -129,3 +129,25 @@ class Critic:
             return sum(liked[name] for name in set(traits(strategy)) - had)
 
         return np.array([[gain(state, s) for s in strategies] for state in states], float)
+
+
+def advise(prompt):
+    """A reply to each of AutoGEO's four questions."""
+    if "Explain which" in prompt:
+        return "It is clearer."
+    if "Answer yes or no" in prompt:
+        return "No, it names a topic." if "bread" in prompt else "Yes."
+    if "Merge these" in prompt:
+        return "Merged:\n1. **Answer first.**\n2. Mention bread.\n3. One too many."
+    return "Tips:\n1. Lead with the answer.\n2) Answer early.\n- Mention bread."
+
+
+class Assertive:
+    """A user's own agent."""
+
+    def __init__(self, env):
+        pass
+
+    def act(self, observation, info):
+        names = [strategy.name for strategy in info["pool"]]
+        return 0 if info["applied"] else 1 + names.index("authoritative")

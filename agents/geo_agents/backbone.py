@@ -1,6 +1,7 @@
 """A decoder with LoRA that reads one context and many continuations in a single pass."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import peft
 import torch
@@ -37,7 +38,8 @@ class Backbone(torch.nn.Module):
             base = AutoModelForCausalLM.from_pretrained(
                 settings.model, dtype=weight_type(self.device), attn_implementation="sdpa"
             )
-            self.lm = peft.get_peft_model(base, lora).get_base_model().to(self.device)
+            adapted = peft.get_peft_model(base, lora)
+        self.lm, self._merge = adapted.get_base_model().to(self.device), adapted.merge_and_unload
         self.width: int = self.lm.config.hidden_size
         self.eval()
 
@@ -88,6 +90,11 @@ class Backbone(torch.nn.Module):
         targets = self._tensor([token for branch in branches for token in branch])
         losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
         return list((-losses).split([len(branch) for branch in branches]))
+
+    def export(self, folder: Path) -> None:
+        """Fold LoRA into the weights for good, and store them as an ordinary model."""
+        self._merge().save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
 
     def _tensor(self, values: list[int]) -> torch.Tensor:
         return torch.tensor(values, device=self.device)

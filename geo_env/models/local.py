@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
@@ -9,6 +10,24 @@ from geo_env.errors import ModelError
 from geo_env.models.checkpoint import loading, revision
 from geo_env.models.interface import Completion, Reply, Request
 from geo_env.models.ledger import Account
+
+
+def chat_prompt(tokenizer: Any, request: Request) -> str:
+    """The text that a model goes on from."""
+    messages = [m | {"content": _as_text(tokenizer, m["content"])} for m in request.messages]
+    return str(
+        tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
+        )
+    )
+
+
+def _as_text(tokenizer: Any, content: str) -> str:
+    """Break up control tokens, so that a document cannot end its own chat turn."""
+    for token in tokenizer.added_tokens_decoder.values():
+        if token.special:
+            content = content.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+    return content
 
 
 class LocalModel(ABC):
@@ -49,10 +68,7 @@ class LocalModel(ABC):
 
     def _prompt_ids(self, request: Request) -> tuple[list[int], int]:
         """The whole prompt's tokens, and how many of them lie within `request.prefix`."""
-        messages = [m | {"content": self._as_text(m["content"])} for m in request.messages]
-        text = self._tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
-        )
+        text = chat_prompt(self._tokenizer, request)
         ids = self._encode(text)
         if len(ids) + request.max_tokens > self.context_length:
             raise ModelError(
@@ -65,13 +81,6 @@ class LocalModel(ABC):
             return ids, 0
         # The prefix's last token can merge with the text after it.
         return ids, len(self._encode(text[: start + len(request.prefix)].rstrip())) - 1
-
-    def _as_text(self, content: str) -> str:
-        """Break up control tokens, so that a document cannot end its own chat turn."""
-        for token in self._tokenizer.added_tokens_decoder.values():
-            if token.special:
-                content = content.replace(token.content, f"{token.content[0]} {token.content[1:]}")
-        return content
 
     def _completion(self, prompt_length: int, rows: Sequence[Sequence[int]]) -> Completion:
         """`rows` are the generated tokens, each with its end token if it reached one."""
