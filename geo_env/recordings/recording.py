@@ -72,6 +72,12 @@ class Recording:
     def layout(self) -> Layout:
         return Layout(pool_fingerprint(self.pool), self.encoder, self.features_version)
 
+    @property
+    def engine_calls(self) -> int:
+        """Those that it took to record."""
+        trials = (t for task in self.tasks for t in (*task.untouched, *task.rewritten.values()))
+        return sum(len(trial.scores) > 0 for trial in trials)
+
     def select(self, split: str) -> "Recording":
         """The recording of "train", "test" or "all" tasks."""
         if split not in ("train", "test", "all"):

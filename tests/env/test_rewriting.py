@@ -45,7 +45,7 @@ def rewrite(reply, original=ORIGINAL, **options):
         "Here is the text:\n```\n{}\n```\nEnjoy!",
         '"{}"',
         '"{}',
-        '“\n\n{}',
+        "“\n\n{}",
         "<think>Kites, hmm.</think>\n{}",
         "Plan: shorten it.\nDocument: {}",
         "Plan:\n1. Read it.\n2. Shorten it.\n\n{}",

@@ -90,6 +90,43 @@ def record(
 
 
 @app.command()
+def benchmark(
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="For the results. What it already holds is not run again.", metavar="DIR"
+        ),
+    ],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
+            help="An experiment (default, baselines, transfer, ablations, sweeps, critic, "
+            "engine_calls, fidelity, sensitivity, archive_map, competition, paper) or a YAML "
+            "file, then changes to it, such as seeds=5.",
+        ),
+    ] = None,
+    env: Annotated[
+        str | None, typer.Option(help="GEO-v0, GEO-Sim-v0 or GEO-Replay-v0.", metavar="ID")
+    ] = None,
+    agents: Annotated[
+        str | None,
+        typer.Option(help="Such as noop,seeds,linucb,my_module:MyAgent.", metavar="LIST"),
+    ] = None,
+) -> None:
+    """Compare agents on the same tasks, seeds, pool and budget."""
+    from geo_training import benchmark as benchmarks
+    from geo_training.progress import Display
+
+    source, changes = _source_and_changes(arguments)
+    with _consoles() as (output, messages):
+        changes += _as_changes(env=env, agents=agents)
+        config = benchmarks.load_benchmark_config(source, changes)
+        benchmarks.print_results(benchmarks.benchmark(config, out, Display(messages)), output)
+        output.print(f"\nThe report is {out / 'report.html'}.")
+
+
+@app.command()
 def optimize(
     page: Annotated[Path, typer.Argument(help="A Markdown, text or HTML file. It is only read.")],
     query: Annotated[list[str], typer.Option(help="A search that should cite it. Repeatable.")],
@@ -115,8 +152,7 @@ def optimize(
     from geo_training.config import OptimizeConfig, read_config
     from geo_training.progress import Display
 
-    named = {"engine": engine, "rewriter": rewriter}
-    models = [f"{role}={json.dumps(name)}" for role, name in named.items() if name]
+    models = _as_changes(engine=engine, rewriter=rewriter)
     with _consoles() as (output, messages):
         settings = read_config(OptimizeConfig, config, [*models, *(changes or ())])
         result = optimizing.optimize(
@@ -147,6 +183,10 @@ def _config(arguments: list[str] | None) -> "RunConfig":
     from geo_training.config import load_config
 
     return load_config(*_source_and_changes(arguments))
+
+
+def _as_changes(**options: str | None) -> list[str]:
+    return [f"{name}={json.dumps(value)}" for name, value in options.items() if value]
 
 
 def _source_and_changes(arguments: list[str] | None) -> tuple[str, list[str]]:

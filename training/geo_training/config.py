@@ -202,9 +202,9 @@ def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunCo
 
 
 def load_train_config(source: str, overrides: Sequence[str] = ()) -> RunConfig | PolicyConfig:
-    values = _read_file(source)
+    values = read_file(source)
     for override in overrides:
-        _apply(values, override)
+        apply_override(values, override)
     if values.get("agent", "agenticgeo") != "agenticgeo":
         return read_config(PolicyConfig, source, overrides)
     if "env" in values:
@@ -214,16 +214,18 @@ def load_train_config(source: str, overrides: Sequence[str] = ()) -> RunConfig |
 
 def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Config:
     """Any preset or file serves any command: what only AgenticGEO reads there is passed over."""
-    values = _read_file(source)
+    values = read_file(source)
     foreign = RunConfig.model_fields.keys() - kind.model_fields.keys()
     values = {key: value for key, value in values.items() if key not in foreign}
     for override in overrides:
-        _apply(values, override)
+        apply_override(values, override)
     return kind.parse(values, "config")
 
 
-def _read_file(source: str) -> dict[str, Any]:
-    presets = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
+def read_file(source: str, presets_folder: Path = PRESETS) -> dict[str, Any]:
+    """A name in `presets_folder` comes before the same in the common presets."""
+    files = [*sorted(PRESETS.glob("*.yaml")), *sorted(presets_folder.glob("*.yaml"))]
+    presets = {path.stem: path for path in files}
     path = presets.get(source) or Path(source).expanduser()
     try:
         values = _parse_yaml(path.read_bytes(), str(path))
@@ -237,11 +239,13 @@ def _read_file(source: str) -> dict[str, Any]:
     return values or {}
 
 
-def _apply(values: dict[str, Any], override: str) -> None:
+def apply_override(values: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals or not text.strip():
         raise ConfigError(f"Cannot read {override!r}. Write key=value, as in critic.epochs=3.")
     *groups, name = key.strip().split(".")
+    if groups[:1] == ["sweeps"]:  # the name of a sweep is itself a dotted key
+        groups, name = ["sweeps"], ".".join([*groups[1:], name])
     for group in groups:
         current = values.get(group)
         # `engine: extractive` is short for `engine: {model: extractive}`.

@@ -25,3 +25,10 @@ def differences(before: Any, after: Any, *place: str) -> str:
         keys = (key for key in before | after if key not in MAY_CHANGE)
         return "".join(differences(before.get(key), after.get(key), *place, key) for key in keys)
     return "" if before == after else f"\n  {'.'.join(place)} was {before!r}, and is now {after!r}"
+
+
+def decisive(settings: Any) -> Any:
+    """The settings without those that may change."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: decisive(value) for key, value in settings.items() if key not in MAY_CHANGE}

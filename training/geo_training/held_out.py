@@ -26,7 +26,15 @@ def play(
     """
     evaluator.restart(seed)
     first = evaluator.start(tasks, with_features=False)
-    states = list(first)
+    last = rewrite(evaluator, first, policy, max_rewrites)
+    return list(zip(first, evaluator.measure(last, "report"), strict=True))
+
+
+def rewrite(
+    evaluator: Evaluator, starts: Sequence[State], policy: Policy, max_rewrites: int
+) -> list[State]:
+    """Where the policy takes each state. The engine is not asked."""
+    states = list(starts)
     running = list(range(len(states)))
     for _ in range(max_rewrites):
         choices = policy([states[i] for i in running])
@@ -35,4 +43,4 @@ def play(
         running = list(moves)
         for i, outcome in zip(running, outcomes, strict=True):
             states[i] = outcome.state
-    return list(zip(first, evaluator.measure(states, "report"), strict=True))
+    return states

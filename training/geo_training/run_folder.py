@@ -1,10 +1,10 @@
 """The folder that a run writes to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
@@ -19,19 +19,28 @@ from geo_training.summary import Paused, PolicySummary, Summary
 Result = TypeVar("Result", Summary, PolicySummary)
 
 RESUME_FOLDER = "resume"
-_CONFIG_FILE = "config.yaml"
 _SUMMARY_FILE = "summary.json"
 _SUMMARY_FORMAT = ("geo-summary", 1)
 _LOCK_FILE = ".lock"
-# What a run that was killed at its very start leaves behind.
-_LEFTOVERS = {_LOCK_FILE, f"{_CONFIG_FILE}.partial"}
+
+
+class Kind(NamedTuple):
+    """Where a command keeps its config, how it reads it, and which settings it lets change."""
+
+    file: str
+    load: Callable[[str], WorldConfig]
+    free: frozenset[str] = frozenset()
+
+
+_TRAINING = Kind("config.yaml", load_train_config)
 
 
 @contextmanager
-def claim(folder: Path, config: WorldConfig) -> Iterator[None]:
+def claim(folder: Path, config: WorldConfig, kind: Kind = _TRAINING) -> Iterator[None]:
     """Hold `folder` for this run. It must be new, empty, or from a run with the same config."""
-    with _held(folder, config):
-        write_file(folder / _CONFIG_FILE, yaml.safe_dump(_plain(config), sort_keys=False).encode())
+    with _held(folder, config, kind):
+        text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
+        write_file(folder / kind.file, text.encode())
         yield
 
 
@@ -39,7 +48,7 @@ def finished_run(folder: Path, config: WorldConfig, kind: type[Result]) -> Resul
     """The summary of this very run, if it has ended. A folder that is not its own is refused."""
     if not folder.exists():
         return None
-    with _held(folder, config):
+    with _held(folder, config, _TRAINING):
         if not (folder / _SUMMARY_FILE).exists():
             return None
         with read_versioned(folder / _SUMMARY_FILE, *_SUMMARY_FORMAT) as saved:
@@ -60,11 +69,12 @@ def write_summary(folder: Path, result: Summary | PolicySummary | Paused) -> Non
 
 
 @contextmanager
-def _held(folder: Path, config: WorldConfig) -> Iterator[None]:
+def _held(folder: Path, config: WorldConfig, kind: Kind) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = {path.name for path in folder.iterdir()}
-        if _CONFIG_FILE not in names and names - _LEFTOVERS:
+        # A run that was killed at its very start leaves these two behind.
+        if kind.file not in names and names - {_LOCK_FILE, f"{kind.file}.partial"}:
             raise ConfigError(f"{folder} holds other files. Give a new or empty folder as --out.")
         held = FileLock(folder / _LOCK_FILE).acquire(blocking=False)
     except Timeout as error:
@@ -72,15 +82,12 @@ def _held(folder: Path, config: WorldConfig) -> Iterator[None]:
     except OSError as error:
         raise StorageError(f"Cannot use {folder} for the run: {error}. Change --out.") from error
     with held:
-        if (folder / _CONFIG_FILE).exists():
-            before = load_train_config(str((folder / _CONFIG_FILE).resolve()))
-            if changes := differences(_plain(before), _plain(config)):
+        if (folder / kind.file).exists():
+            both = kind.load(str((folder / kind.file).resolve())), config
+            before, now = (c.model_dump(mode="json", exclude=set(kind.free)) for c in both)
+            if changes := differences(before, now):
                 raise ConfigError(
                     f"{folder} holds a run with other settings:{changes}\nRestore them, or change "
                     "--out. Model calls that both runs make then come from the cache."
                 )
         yield
-
-
-def _plain(config: WorldConfig) -> dict[str, Any]:
-    return config.model_dump(mode="json")

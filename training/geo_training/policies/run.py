@@ -32,11 +32,11 @@ def train_policy(
     if finished := run_folder.finished_run(folder, config, PolicySummary):
         return finished
     with closing(Worlds(config)) as worlds:
-        agent = None if config.agent == "best_fixed" else _make_agent(config, worlds)
+        agent = None if config.agent == "best_fixed" else make_agent(config, worlds)
         with run_folder.claim(folder, config):
-            best = _best_fixed(config, worlds)
+            best = best_fixed(config, worlds)
             agent, started = agent or best, time.monotonic()
-            curves = _train(agent, best, config, worlds, folder, display)
+            curves = train_with_curves(agent, best, config, worlds, folder, display)
             seconds = round(time.monotonic() - started, 1)
             _save(agent, config, worlds, folder)
             nothing = DoNothing(worlds.report)
@@ -50,7 +50,7 @@ def train_policy(
     return summary
 
 
-def _make_agent(config: PolicyConfig, worlds: Worlds) -> Agent:
+def make_agent(config: PolicyConfig, worlds: Worlds) -> Agent:
     name, env, settings = config.agent, worlds.training, config.agent_settings
     if name in BASELINES:
         return BASELINES[name](env, seed=config.seed, **settings)
@@ -70,7 +70,7 @@ def _make_agent(config: PolicyConfig, worlds: Worlds) -> Agent:
     return agent
 
 
-def _best_fixed(config: PolicyConfig, worlds: Worlds) -> BestFixed:
+def best_fixed(config: PolicyConfig, worlds: Worlds) -> BestFixed:
     """As the comparator it is outside the budget. As the agent it pays for its choice."""
     env, is_agent = worlds.training.single, config.agent == "best_fixed"
     tasks = config.comparator_tasks if isinstance(env, GEOEnv) else None
@@ -81,7 +81,7 @@ def _best_fixed(config: PolicyConfig, worlds: Worlds) -> BestFixed:
     return BestFixed(env, seed=config.seed, **settings)
 
 
-def _train(
+def train_with_curves(
     agent: Agent,
     best: BestFixed,
     config: PolicyConfig,

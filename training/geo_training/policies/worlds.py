@@ -52,7 +52,7 @@ class Worlds:
             return open_critic(config.simulator.critic)
         if config.recording in (None, "msmarco") and config.metric == "overall":
             return FastCritic.load()
-        return FastCritic.fit(self._recording, config.metric, config.seed)
+        return FastCritic.fit(self.recording, config.metric, config.seed)
 
     def source(self) -> tuple[str, str]:
         """The engine and the rewriter behind the reported gains."""
@@ -60,7 +60,7 @@ class Worlds:
             return self.report.evaluator.engine.name, self.report.evaluator.rewriter.name
         if self.report_name == "sim" and self._config.simulator.critic:
             return f"predicted by {self._config.simulator.critic}", "that of the critic's labels"
-        engine, rewriter = (self._recording.provenance[r]["name"] for r in ("engine", "rewriter"))
+        engine, rewriter = (self.recording.provenance[r]["name"] for r in ("engine", "rewriter"))
         how = "predicted from a recording of" if self.report_name == "sim" else "replayed from"
         return f"{how} {engine}", rewriter
 
@@ -69,11 +69,11 @@ class Worlds:
         self.report.close()
 
     @cached_property
-    def _recording(self) -> Recording:
+    def recording(self) -> Recording:
         return load_recording(self._config.recording or "msmarco")
 
-    def _recorded(self, split: Split) -> Recording:
-        part, count = self._recording.select(split), getattr(self._config, f"{split}_tasks")
+    def recorded(self, split: Split) -> Recording:
+        part, count = self.recording.select(split), getattr(self._config, f"{split}_tasks")
         if (count or 0) > len(part.tasks):
             raise ConfigError(f"The recording has {len(part.tasks)} such. Lower {split}_tasks.")
         return replace(part, tasks=part.tasks[:count])
@@ -86,8 +86,8 @@ class Worlds:
         shared = {"strategies", "pool_size", "metric", "reward", "max_rewrites"}
         arguments = config.model_dump(include=shared, exclude_none=True)
         if self._plays_recording(name):
-            arguments |= {"recording": self._recorded(split), "split": split}
-            arguments.setdefault("strategies", self._recording.pool)
+            arguments |= {"recording": self.recorded(split), "split": split}
+            arguments.setdefault("strategies", self.recording.pool)
         else:
             arguments["dataset"] = first_tasks(config, split)
         if name == "replay":
@@ -116,7 +116,7 @@ class Worlds:
         config = self._config
         seen = {task_digest(task) for task in self.training.single.tasks if task.query}
         if config.env != "live" or config.agent == "planner":
-            seen |= {task.digest for task in self._recording.tasks if task.split == "train"}
+            seen |= {task.digest for task in self.recording.tasks if task.split == "train"}
         for task in self.report.tasks:
             if task.query and task_digest(task) in seen:
                 raise ConfigError(

@@ -1,0 +1,3 @@
+# Where the elites are, by strategy type and output format.
+base: default
+agents: [agenticgeo]
