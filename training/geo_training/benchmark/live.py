@@ -5,15 +5,17 @@ from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 from geo_env import ConfigError, Evaluator, State, Task, load_recording, load_tasks
+from geo_env.core.rewrites import apply_strategies
 from geo_env.engines import open_engine
 from geo_env.hashing import fingerprint
 from geo_env.recordings import task_digest
 from geo_env.recordings.recording import METRICS
+from geo_env.rewriting import LMRewriter
 from geo_training.benchmark.config import Arena
 from geo_training.benchmark.entrants import Entrant
 from geo_training.benchmark.results import FIRST_PLACE, ArenaResults, Conduct, Run, kept
 from geo_training.benchmark.stage import Stage
-from geo_training.benchmark.writers import Drafts, Writer
+from geo_training.benchmark.writers import Drafts, Writer, untouched
 from geo_training.differences import decisive
 from geo_training.splits import refuse_overlap
 
@@ -54,6 +56,19 @@ class LiveJudge:
 
     def key(self, arena: str) -> object:
         return self._grounds[arena].key
+
+    def rewrite_ahead(self, entrants: Sequence[Entrant], seed: int, arena: str) -> None:
+        """Cache the fixed strategies' rewrites task by task, so that a document is read once."""
+        stage = self._stage
+        strategies = [s for entrant in entrants for s in entrant.pool if s.name == entrant.agent]
+        if (
+            strategies
+            and isinstance(stage.rewriter, LMRewriter)
+            and stage.config.cache is not False
+        ):
+            for tasks in stage.batches(self._grounds[arena].tasks, "Rewriting"):
+                pairs = [(state, s) for state in untouched(tasks) for s in strategies]
+                apply_strategies(stage.rewriter, pairs, seed)
 
     def run(self, entrant: Entrant, seed: int, arena: str, folder: Path) -> Run:
         ground = self._grounds[arena]

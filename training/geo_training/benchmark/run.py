@@ -43,18 +43,7 @@ def benchmark(
             judge = TabledJudge(field[0], display)
         stack.enter_context(run_folder.claim(folder, config, _FOLDER))
         for arena in judge.arenas:
-            key = fingerprint(judge.key(arena.name))[:8]
-            for entrant in _admitted(field, arena, judge.arenas[0], config):
-                log.info("%s, in the arena %s", entrant.name, arena.name)
-                for seed in seeds:
-                    own = folder / "agents" / entrant.folder_name / f"seed-{seed}"
-                    play = partial(judge.run, entrant, seed, arena.name, own)
-                    run = kept(own / f"scores-{key}.json", Run, play)
-                    arena.runs.setdefault(entrant.name, []).append(run)
-            for seed in seeds:
-                own = folder / "controls" / f"seed-{seed}"
-                for name, run in judge.controls(seed, arena.name, own).items():
-                    arena.runs.setdefault(name, []).append(run)
+            _hold(judge, arena, _admitted(field, arena, judge.arenas[0], config), seeds, folder)
         sweeps: dict[str, dict[str, float]] = {}
         for entrant in field:
             if entrant.sweep:
@@ -63,6 +52,28 @@ def benchmark(
         _log_gains(results, field, folder / "tensorboard")
         write_report(results, folder)
     return results
+
+
+def _hold(
+    judge: LiveJudge | TabledJudge,
+    arena: ArenaResults,
+    field: Sequence[Entrant],
+    seeds: Sequence[int],
+    folder: Path,
+) -> None:
+    """Fill in the arena's runs."""
+    name = f"scores-{fingerprint(judge.key(arena.name))[:8]}.json"
+    for seed in seeds:
+        pieces = [(e, folder / "agents" / e.folder_name / f"seed-{seed}" / name) for e in field]
+        if isinstance(judge, LiveJudge):
+            judge.rewrite_ahead([e for e, path in pieces if not path.exists()], seed, arena.name)
+        for entrant, path in pieces:
+            log.info("%s, with seed %d in the arena %s", entrant.name, seed, arena.name)
+            run = kept(path, Run, partial(judge.run, entrant, seed, arena.name, path.parent))
+            arena.runs.setdefault(entrant.name, []).append(run)
+        controls = judge.controls(seed, arena.name, folder / "controls" / f"seed-{seed}")
+        for control, run in controls.items():
+            arena.runs.setdefault(control, []).append(run)
 
 
 def _admitted(

@@ -78,7 +78,7 @@ class Writer:
     ) -> Drafts:
         evaluator, states = self._stage.evaluator(self._seed, rewriter), []
         for batch in self._stage.batches(tasks, "Rewriting"):
-            states += held_out.rewrite(evaluator, _untouched(batch), policy, self._config.steps)
+            states += held_out.rewrite(evaluator, untouched(batch), policy, self._config.steps)
         return _drafts(states, evaluator, training_calls)
 
     def _gym_agent(self, tasks: Sequence[Task]) -> Drafts:
@@ -125,7 +125,7 @@ class Writer:
         ]
         conduct = replace(
             drafts.conduct,
-            predicted=critic.predict(_untouched(tasks), seed_strategies()).tolist(),
+            predicted=critic.predict(untouched(tasks), seed_strategies()).tolist(),
             seed_means=[summary.seed_gains[seed.name].mean for seed in seed_strategies()],
             archive=cells,
         )
@@ -195,7 +195,7 @@ def _named(name: str, pool: Sequence[Strategy]) -> Strategy:
     return next(strategy for strategy in pool if strategy.name == name)
 
 
-def _untouched(tasks: Sequence[Task]) -> list[State]:
+def untouched(tasks: Sequence[Task]) -> list[State]:
     return [State(task=task, text=task.document) for task in tasks]
 
 
