@@ -32,8 +32,10 @@ def main() -> None:
             page, task.query, rivals=files, out=folder, max_attempts=options.attempts
         )
         before, after = task.document, " ".join(passage.after for passage in result.passages)
-        marks = [set(re.findall(r'\d+|["“”]', text)) for text in (before, after)]
-        added = [*compare_facts(before, after)[0], *marks[1] - marks[0]]
+        digits = [set(re.findall(r"\d+", text)) for text in (before, after)]
+        marks = [len(re.findall('["“”]', text)) for text in (before, after)]
+        added = [*compare_facts(before, after)[0], *digits[1] - digits[0]]
+        added += ["quotation marks"] * (marks[1] > marks[0])
         kept = sum(attempt.kept for attempt in result.attempts)
         gain = result.measurement.overall.gain.points()
         print(f"{task.id}: {result.verdict}, {gain}, {kept} accepted, added {added}", flush=True)

@@ -67,34 +67,7 @@ def recording(tmp_path_factory, task_file, call_cache):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a random two-layer decoder, and a tokenizer for the scripted world's words."""
-    import torch
-    from tokenizers import ByteLevelBPETokenizer
-    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
-
-    from geo_agents.evolution import OPERATORS
-    from geo_env import seed_strategies
-
-    texts = [f"Query: {task.query}\nDocument:\n{task.document}" for task in scripted.make_tasks()]
-    texts += [strategy.summary for strategy in seed_strategies()]
-    texts += [" ".join(["", op.label, *op.values]) for op in OPERATORS.values()]
-    pieces = ByteLevelBPETokenizer()
-    pieces.train_from_iterator(texts, vocab_size=1000, min_frequency=1, show_progress=False)
-    folder = tmp_path_factory.mktemp("tiny-model")
-    pieces.save(str(folder / "tokenizer.json"))
-    PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json")).save_pretrained(folder)
-    config = LlamaConfig(
-        vocab_size=pieces.get_vocab_size(),
-        hidden_size=64,
-        intermediate_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        initializer_range=0.1,
-    )
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        LlamaForCausalLM(config).save_pretrained(folder)
-    return str(folder)
+    return scripted.save_tiny_model(tmp_path_factory.mktemp("tiny-model"))
 
 
 @pytest.fixture(scope="session")
