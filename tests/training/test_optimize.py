@@ -179,7 +179,7 @@ def test_a_mistake_is_refused_before_any_work(optimize, changes, message, tmp_pa
 
 def test_the_command_runs_with_real_models(tmp_path, small_model, call_cache):
     task = load_tasks(split="test")[0]
-    for n, source in enumerate(task.sources[:2]):
+    for n, source in enumerate([task.document, task.sources[4]]):
         (tmp_path / f"{n}.txt").write_text(source)
     arguments = [tmp_path / "0.txt", "--query", task.query, "--rival", tmp_path / "1.txt"]
     arguments += [
