@@ -1,4 +1,4 @@
-# The benchmark in docs/results.md, scaled to two cores. Give dataset and released_archive.
+# The benchmark in docs/leaderboard.md, scaled to two cores. Give dataset and released_archive.
 base: default
 train_split: 0-199
 test_split: 500-559

@@ -4,6 +4,8 @@ A page asks for a table with `<!-- table FILE "TITLE" [AGENT ...] -->` and `<!--
 a plot by linking to `images/FILE.PLOT.svg`.
 """
 
+import argparse
+import json
 import re
 from functools import cache
 from pathlib import Path
@@ -14,14 +16,21 @@ from geo_training.benchmark.standings import standings
 from geo_training.benchmark.tables import markdown, tables
 
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLE = re.compile(r'(<!-- table (\S+) "([^"]+)"(.*?) -->\n).*?(<!-- end -->)', re.DOTALL)
 PLOT = re.compile(r"images/(\w+)\.([\w.-]+)\.svg")
 
 
+def store(name: str, source: Path) -> None:
+    """Rounded and without indentation, to keep the repository small."""
+    values = json.loads(source.read_bytes(), parse_float=lambda text: round(float(text), 5))
+    (RESULTS / f"{name}.json").write_text(json.dumps(values, separators=(",", ":")) + "\n")
+
+
 @cache
 def read(name):
-    results = load_results(ROOT / "benchmarks" / "results" / f"{name}.json")
+    results = load_results(RESULTS / f"{name}.json")
     return results, {arena.name: standings(arena, results.metric) for arena in results.arenas}
 
 
@@ -37,6 +46,11 @@ def with_tables(page: str) -> str:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("new", nargs="*", metavar="FILE=PATH", help="a results.json to store first")
+    for new in parser.parse_args().new:
+        name, _, source = new.partition("=")
+        store(name, Path(source))
     for path in PAGES:
         page = path.read_text(encoding="utf-8")
         path.write_text(with_tables(page), encoding="utf-8")
