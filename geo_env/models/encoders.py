@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from geo_env.errors import ConfigError
 from geo_env.models.cache import CallCache
 from geo_env.models.checkpoint import loading, revision
+from geo_env.plugins import call_factory, is_factory_name
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -17,11 +18,17 @@ DEFAULT_ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 class SentenceEncoder:
+    """`name` is a model, or "module:factory" for a user's own object with `encode`."""
+
     def __init__(self, name: str, call_cache: CallCache) -> None:
-        self.name, self._revision, self._cache = name, revision(name), call_cache
+        self._own = call_factory(name, "encode", named=False) if is_factory_name(name) else None
+        self.name, self._cache = name, call_cache
+        self._revision = name if self._own else revision(name)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text."""
+        if self._own:
+            return np.array(self._own.encode(texts), dtype=np.float32)
         vectors = self._cache.compute_missing(f"embedding/{self._revision}", texts, self._compute)
         return np.array(vectors, dtype=np.float32)
 
