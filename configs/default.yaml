@@ -1,6 +1,11 @@
 # A laptop's run: small models and the extractive engine.
+agent: racing
 engine: extractive
 rewriter: {batch_size: 5}
+racing: {rounds: 30}
+regret_every: 3
+
+# For agent=agenticgeo.
 # The frozen backbone is read once, so more warm-up costs next to nothing.
 critic: {warmup_epochs: 20, epochs: 1}
 evolution:
@@ -12,4 +17,3 @@ evolution:
   explore: 3
   critic_updates: 1
   evolver_updates: 1
-regret_every: 3

@@ -1,4 +1,5 @@
-# Every stage with real models, in a few minutes on two cores. Too small to conclude anything.
+# AgenticGEO's stages with real models, in a few minutes on two cores. Too small to conclude anything.
+agent: agenticgeo
 train_tasks: 2
 validation_tasks: 1
 test_tasks: 2

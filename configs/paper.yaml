@@ -1,5 +1,6 @@
 # Section 5.1 and Table 6 of the AgenticGEO paper. It needs GPUs for critic and evolver, and
 # `vllm serve Qwen/Qwen2.5-32B-Instruct`. See docs/vllm.md, and try --dry-run first.
+agent: agenticgeo
 dataset: geo-bench
 engine:
   model: http://127.0.0.1:8000/v1

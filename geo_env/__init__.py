@@ -15,7 +15,7 @@ from geo_env.errors import (
 )
 from geo_env.recordings import Recording, load_recording
 from geo_env.scoring import Impressions, impressions
-from geo_env.simulation import FastCritic
+from geo_env.simulation import FastCritic, PooledCritic
 from geo_env.strategies import Genotype, Strategy, seed_strategies
 from geo_env.tasks import Task, load_tasks
 from geo_env.text_reward import TextReward
@@ -32,6 +32,7 @@ __all__ = [
     "Impressions",
     "Labelled",
     "ModelError",
+    "PooledCritic",
     "Recording",
     "ReplayEnv",
     "SimEnv",

@@ -15,7 +15,14 @@ from geo_agents.baselines import (
     RandomAgent,
 )
 from geo_agents.critic import CriticSettings, LMCritic
-from geo_agents.evolution import CoEvolution, EvolutionSettings, EvolverSettings, LMEvolver
+from geo_agents.evolution import (
+    CoEvolution,
+    EvolutionSettings,
+    EvolverSettings,
+    LMEvolver,
+    Racing,
+    RacingSettings,
+)
 from geo_agents.interface import Agent
 from geo_agents.loops import evaluate, train
 from geo_agents.planner import TabuPlanner
@@ -42,6 +49,8 @@ __all__ = [
     "LinUCB",
     "LinearThompson",
     "MaskablePPO",
+    "Racing",
+    "RacingSettings",
     "RandomAgent",
     "SB3VecEnv",
     "TabuPlanner",

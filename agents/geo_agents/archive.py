@@ -1,6 +1,7 @@
 """The MAP-Elites archive of strategies (Eq. 9, 21 and 22). It knows nothing of models."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -49,6 +50,7 @@ class PND(NamedTuple):
     diversity: float
 
 
+@lru_cache(maxsize=16_384)
 def similarity(first: str, second: str, n: int) -> float:
     """Eq. 21: the Jaccard similarity of character n-grams."""
     a, b = _ngrams(first, n), _ngrams(second, n)
@@ -77,9 +79,11 @@ class Archive:
     def __init__(self, settings: ArchiveSettings | None = None) -> None:
         self.settings = settings or ArchiveSettings()
         self._elites: dict[str, Elite] = {}
-        # Each elite's summary and cell, which every admission compares against.
+        # What every admission and ranking asks of each elite.
         self._summaries: dict[str, str] = {}
         self._cells: dict[str, Descriptors] = {}
+        self._diversities: dict[str, float] = {}
+        self._similarities: dict[str, dict[str, float]] = {}
 
     def __len__(self) -> int:
         return len(self._elites)
@@ -116,26 +120,38 @@ class Archive:
             self._remove(self.ranked()[-1].strategy.id)
         return "admitted" if strategy in self else "pruned"
 
+    def refill(self, offers: Iterable[tuple[Strategy, float]]) -> None:
+        """Start again, and offer strategies with their gains until the pool is full."""
+        for key in list(self._elites):
+            self._remove(key)
+        for strategy, gain in offers:
+            if len(self) < min(self.settings.capacity, self.settings.pool_size):
+                self.add(strategy, gain)
+
+    def strategies(self) -> list[Strategy]:
+        return [elite.strategy for elite in self._elites.values()]
+
     def pnd(self, strategy: Strategy, gain: float) -> PND:
         """Eq. 9 and 22. Novelty is the distance to the nearest other elite."""
         others = self._elites.keys() - {strategy.id}
-        novelty = 1 - self._nearest(strategy.summary, list(others))
-        reward, variety = REWARD_SCALE * gain, diversity(strategy)
-        return PND(
-            reward + self.settings.pnd_weight * (novelty + variety), reward, novelty, variety
-        )
+        return self._pnd(gain, self._nearest(strategy.summary, list(others)), diversity(strategy))
 
     def ranked(self) -> list[Elite]:
         """The elites, from the highest PND score down."""
-        return sorted(self._elites.values(), key=lambda e: -self.pnd(e.strategy, e.gain).score)
+
+        def score(key: str) -> float:
+            nearest = max(self._similarities[key].values(), default=0.0)
+            return self._pnd(self._elites[key].gain, nearest, self._diversities[key]).score
+
+        return [self._elites[key] for key in sorted(self._elites, key=score, reverse=True)]
 
     def pool(self) -> tuple[Strategy, ...]:
         return tuple(elite.strategy for elite in self.ranked()[: self.settings.pool_size])
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Strategy]:
         """Up to `count` different elites, all equally likely."""
-        elites = list(self._elites.values())
-        return [elites[i].strategy for i in rng.permutation(len(elites))[:count]]
+        elites = self.strategies()
+        return [elites[i] for i in rng.permutation(len(elites))[:count]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         elites = [
@@ -159,15 +175,26 @@ class Archive:
                 archive._insert(Elite(strategy, float(elite["gain"]), bool(elite["measured"])))
         return archive
 
+    def _pnd(self, gain: float, nearest: float, variety: float) -> PND:
+        reward, novelty = REWARD_SCALE * gain, 1 - nearest
+        return PND(
+            reward + self.settings.pnd_weight * (novelty + variety), reward, novelty, variety
+        )
+
     def _nearest(self, summary: str, keys: list[str]) -> float:
         n = self.settings.ngram
         return max((similarity(summary, self._summaries[key], n) for key in keys), default=0.0)
 
     def _insert(self, elite: Elite) -> None:
-        key = elite.strategy.id
-        self._elites[key] = elite
-        self._summaries[key] = elite.strategy.summary
+        key, summary, n = elite.strategy.id, elite.strategy.summary, self.settings.ngram
+        row = {other: similarity(summary, text, n) for other, text in self._summaries.items()}
+        for other, value in row.items():
+            self._similarities[other][key] = value
+        self._elites[key], self._summaries[key], self._similarities[key] = elite, summary, row
         self._cells[key] = elite.strategy.descriptors
+        self._diversities[key] = diversity(elite.strategy)
 
     def _remove(self, key: str) -> None:
-        del self._elites[key], self._summaries[key], self._cells[key]
+        del self._elites[key], self._summaries[key], self._cells[key], self._diversities[key]
+        for other in self._similarities.pop(key):
+            del self._similarities[other][key]

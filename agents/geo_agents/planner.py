@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 # Given the best predicted gain now and one step ago (None at first): whether to stop.
 StopRule = Callable[[float, float | None], bool]
-StopRuleName = Literal["marginal", "positive", "fixed"]
+StopRuleName = Literal["marginal", "positive", "fixed", "once"]
 
 _REMEMBERED_EPISODES = 65_536
 
@@ -27,6 +27,11 @@ def stop_unless_positive(best: float, previous: float | None) -> bool:
     return best <= 0
 
 
+def stop_after_one(best: float, previous: float | None) -> bool:
+    """At most one rewrite, for a critic that knows only what untouched documents gain."""
+    return previous is not None or best <= 0
+
+
 def never_stop(best: float, previous: float | None) -> bool:
     """Use every rewrite that the environment allows, as the authors' release does."""
     return False
@@ -36,6 +41,7 @@ STOP_RULES: dict[StopRuleName, StopRule] = {
     "marginal": stop_unless_improving,
     "positive": stop_unless_positive,
     "fixed": never_stop,
+    "once": stop_after_one,
 }
 
 

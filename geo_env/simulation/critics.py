@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from geo_env.core import GainModel, State
 from geo_env.errors import ConfigError, ModelError
+from geo_env.models.cache import CacheLocation, CallCache
 from geo_env.plugins import call_factory, is_factory_name
 from geo_env.simulation.fast_critic import CRITIC_FILE, FastCritic
+from geo_env.simulation.pooled_critic import EVIDENCE_FILE, PooledCritic
 from geo_env.strategies import Strategy
 
 CriticSpec = str | os.PathLike[str] | GainModel
 
 
-def open_critic(spec: CriticSpec, device: str = "auto") -> GainModel:
+def open_critic(
+    spec: CriticSpec, device: str = "auto", cache: CacheLocation | CallCache = None
+) -> GainModel:
+    """`cache` is where a fast critic keeps the embeddings that it computes."""
     if not isinstance(spec, str | os.PathLike):
         if not hasattr(spec, "predict"):
             raise ConfigError('critic must be a folder, "module:factory", or have `predict`.')
@@ -28,8 +33,10 @@ def open_critic(spec: CriticSpec, device: str = "auto") -> GainModel:
     path = Path(spec).expanduser()
     if (path / "critic").is_dir():  # a run folder
         path /= "critic"
+    if (path / EVIDENCE_FILE).exists():
+        return PooledCritic.load(path, cache)
     if not path.is_dir() or (path / CRITIC_FILE).exists():
-        return FastCritic.load(path)
+        return FastCritic.load(path, cache)
     # LMCritic lives a floor above, and is announced in the package's metadata.
     return cast(GainModel, entry_points(group="geo_env.critics")["lm"].load().load(path, device))
 

@@ -1,7 +1,7 @@
 """A critic that trains in seconds and predicts in microseconds."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ CRITIC_FILE = "fast_critic.npz"
 _FORMAT = ("geo-fast-critic", 1)
 _SHIPPED = Path(__file__).parent / CRITIC_FILE
 _HEADS = 16
+_TOPIC_AXES = 4
 # The part of a batch's error that one online update removes.
 _STEP = 0.1
 
@@ -55,9 +56,38 @@ class FastCritic:
     @classmethod
     def fit(cls, recording: Recording, metric: Metric = "overall", seed: int = 0) -> "FastCritic":
         """Train on the recording's training tasks, chains included."""
-        rng, labels = np.random.default_rng(seed), list(recording.select("train").labels(metric))
-        vectors = recording.embeddings.astype(float)
-        embeddings = {s.id: vector for s, vector in zip(recording.pool, vectors, strict=True)}
+        labels = list(recording.select("train").labels(metric))
+        embeddings = dict(zip(recording.pool, recording.embeddings.astype(float), strict=True))
+        return cls._fit(labels, embeddings, recording.layout, metric, seed)
+
+    @classmethod
+    def fit_labels(
+        cls,
+        labels: Sequence[Labelled],
+        layout: Layout,
+        metric: Metric = "overall",
+        seed: int = 0,
+        cache: CacheLocation | CallCache = None,
+    ) -> "FastCritic":
+        """Train on gains that were measured in an environment with this layout."""
+        encoder = SentenceEncoder(layout.encoder, CallCache.at(cache))
+        labels = [replace(each, state=_with_features(each.state, encoder)) for each in labels]
+        pool = [*dict.fromkeys(s for each in labels for s in each.strategies + each.state.applied)]
+        vectors = encoder.encode([strategy.summary for strategy in pool]).astype(float)
+        critic = cls._fit(labels, dict(zip(pool, vectors, strict=True)), layout, metric, seed)
+        return replace(critic, cache=cache)
+
+    @classmethod
+    def _fit(
+        cls,
+        labels: Sequence[Labelled],
+        pool: Mapping[Strategy, Array],
+        layout: Layout,
+        metric: Metric,
+        seed: int,
+    ) -> "FastCritic":
+        rng, vectors = np.random.default_rng(seed), np.array(list(pool.values()))
+        embeddings = {strategy.id: vector for strategy, vector in pool.items()}
         states = [labelled.state for labelled in labels]
         applied = [[embeddings[s.id] for s in state.applied] for state in states]
         situations = _situations(states, applied, vectors.shape[1])
@@ -65,7 +95,8 @@ class FastCritic:
         context, strategy = basis.context(situations), basis.strategy(vectors)
 
         rows = np.repeat(np.arange(len(labels)), [len(labelled.gains) for labelled in labels])
-        columns = recording.positions([s for labelled in labels for s in labelled.strategies])
+        positions = {strategy.id: position for position, strategy in enumerate(pool)}
+        columns = [positions[s.id] for labelled in labels for s in labelled.strategies]
         gains = np.concatenate([labelled.gains for labelled in labels])
         tasks = np.unique([state.task.id for state in states], return_inverse=True)[1]
         inputs = np.hstack(context)[rows, :, None] * np.hstack(strategy)[columns, None, :]
@@ -84,7 +115,7 @@ class FastCritic:
         known = _baseline_inputs(situations.features)
         ridge = known.T @ known + 1e-3 * np.eye(known.shape[1])
         baseline = np.linalg.solve(ridge, known.T @ situations.baseline).astype(float)
-        return cls(recording.layout, metric, basis, weights, novelty, baseline, embeddings)
+        return cls(layout, metric, basis, weights, novelty, baseline, embeddings)
 
     def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
         """The expected change of share: a row for each state, a column for each strategy."""
@@ -95,6 +126,11 @@ class FastCritic:
     def uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
         """The heads' standard deviation. It is that of the expected gain, not of one rewrite's."""
         return np.asarray(self._outputs(*self._inputs(states, strategies)).std(axis=0))
+
+    def describe(self, states: Sequence[State]) -> Array:
+        """For each state, a 1 and a few numbers of about unit spread: its share, and its topic."""
+        constant, numbers, topic, _ = self.basis.context(self._situations(states))
+        return np.column_stack([constant, numbers[:, COMPARISONS], topic[:, :_TOPIC_AXES]])
 
     def baseline(self, state: State) -> float:
         """The share that the untouched document is expected to have."""
@@ -139,7 +175,9 @@ class FastCritic:
         write_arrays(Path(folder).expanduser() / CRITIC_FILE, *_FORMAT, header, arrays)
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str] = _SHIPPED) -> "FastCritic":
+    def load(
+        cls, source: str | os.PathLike[str] = _SHIPPED, cache: CacheLocation | CallCache = None
+    ) -> "FastCritic":
         """From its folder or file. By default, the one trained on the built-in recording."""
         path = Path(source).expanduser()
         with read_arrays(path / CRITIC_FILE if path.is_dir() else path, *_FORMAT) as saved:
@@ -151,6 +189,7 @@ class FastCritic:
                 saved["novelty_weights"],
                 saved["baseline_weights"],
                 dict(zip(saved["ids"], saved["embeddings"], strict=True)),
+                cache,
             )
 
     @cached_property
@@ -165,16 +204,17 @@ class FastCritic:
         return self.embeddings[key]
 
     def _with_features(self, state: State) -> State:
-        if len(state.features):
-            return state
-        return replace(state, features=TaskFeatures(self._encoder)(state.task))
+        return state if len(state.features) else _with_features(state, self._encoder)
+
+    def _situations(self, states: Sequence[State]) -> Situations:
+        applied = [list(map(self._embed, state.applied)) for state in states]
+        featured = list(map(self._with_features, states))
+        return _situations(featured, applied, len(self.basis.strategy_mean))
 
     def _inputs(
         self, states: Sequence[State], strategies: Sequence[Strategy]
     ) -> tuple[Array, Array, Array]:
-        width = len(self.basis.strategy_mean)
-        applied = [list(map(self._embed, state.applied)) for state in states]
-        situations = _situations(list(map(self._with_features, states)), applied, width)
+        width, situations = len(self.basis.strategy_mean), self._situations(states)
         vectors = np.array(list(map(self._embed, strategies))).reshape(-1, width)
         context, strategy = self.basis.context(situations), self.basis.strategy(vectors)
         return np.hstack(context), np.hstack(strategy), self.basis.novelty(vectors)
@@ -182,6 +222,12 @@ class FastCritic:
     def _outputs(self, context: Array, strategy: Array, novelty: Array) -> Array:
         """By head, state and strategy."""
         return context @ self.weights @ strategy.T + (self.novelty_weights @ novelty.T)[:, None, :]
+
+
+def _with_features(state: State, encoder: SentenceEncoder) -> State:
+    if len(state.features):
+        return state
+    return replace(state, features=TaskFeatures(encoder)(state.task))
 
 
 def _situations(states: Sequence[State], applied: Sequence[list[Array]], width: int) -> Situations:

@@ -1,5 +1,6 @@
 """The five genes of a rewriting strategy (Table 1 of the paper)."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import StringConstraints
@@ -52,3 +53,24 @@ class Genotype(Settings):
     reasoning: Reasoning = Reasoning()
     format: Format = Format()
     tone: Tone = Tone()
+
+    def traits(self) -> tuple[str, ...]:
+        """Each field that is set, and each item of a list. The type is a label, and no trait."""
+        genes = self.model_dump(exclude_defaults=True, exclude={"strategy_type"})
+        return tuple(
+            f"{gene}.{name}={item}"
+            for gene, fields in genes.items()
+            for name, value in fields.items()
+            for item in (value if isinstance(value, tuple) else [value])
+        )
+
+    def without(self, traits: Collection[str]) -> "Genotype":
+        """With these traits back at their defaults. The goal has none, and stays."""
+        values = self.model_dump(exclude_defaults=True)
+        for gene in values.keys() - {"strategy_type"}:
+            for name, value in list(values[gene].items()):
+                if isinstance(value, tuple):
+                    values[gene][name] = [v for v in value if f"{gene}.{name}={v}" not in traits]
+                elif f"{gene}.{name}={value}" in traits and name != "goal":
+                    del values[gene][name]
+        return Genotype.model_validate(values)

@@ -8,7 +8,8 @@ from geo_training.splits import load_splits
 
 @pytest.mark.parametrize("preset", [path.stem for path in PRESETS.glob("*.yaml")])
 def test_every_preset_loads_and_has_its_tasks(preset):
-    assert all(load_splits(load_config(preset, ["dataset=builtin"])))
+    splits = load_splits(load_config(preset, ["dataset=builtin"]))
+    assert splits.train and splits.test
 
 
 def test_the_paper_preset_is_table_6():
@@ -22,6 +23,34 @@ def test_the_paper_preset_is_table_6():
     assert critic.batch_size == evolution.batch_size == 2
     for model in (critic, evolver):
         assert (model.lora_rank, model.lora_alpha, model.lora_dropout) == (16, 32, 0.05)
+
+
+def test_racing_is_the_default_and_the_papers_agent_is_one_setting_away():
+    default, papers = load_config(), load_config("default", ["agent=agenticgeo"])
+    assert (default.agent, default.stop, default.validation_tasks) == ("racing", "once", 0)
+    assert (papers.has_lm_critic, papers.stop, papers.validation_tasks) == (True, "marginal", 6)
+    assert load_config("paper").agent == "agenticgeo"
+
+
+@pytest.mark.parametrize(
+    ("content", "agent"), [("seed: 1", "racing"), ("evolver: null", "agenticgeo")]
+)
+def test_a_file_that_names_no_agent_gets_the_one_it_has_settings_for(tmp_path, content, agent):
+    (tmp_path / "run.yaml").write_text(content)
+    assert load_config(str(tmp_path / "run.yaml")).agent == agent
+
+
+@pytest.mark.parametrize(
+    ("preset", "change", "remedy"),
+    [
+        ("default", "evolution.iterations=3", "agent=agenticgeo"),
+        ("default", "archive.pnd_weight=1", "agent=agenticgeo"),
+        ("paper", "racing.rounds=3", "agent=racing"),
+    ],
+)
+def test_a_change_that_the_agent_would_not_read_is_refused(preset, change, remedy):
+    with pytest.raises(ConfigError, match=remedy):
+        load_config(preset, [change])
 
 
 def test_changes_reach_nested_settings_and_keep_their_neighbours():

@@ -30,7 +30,7 @@ ConfigArguments = Annotated[
     typer.Argument(
         metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
         help="A preset (demo, default, vllm, paper) or a YAML file, then changes to it, "
-        "such as evolution.iterations=20.",
+        "such as racing.rounds=20.",
     ),
 ]
 
@@ -45,7 +45,7 @@ def train(
         bool, typer.Option("--dry-run", help="Only print the calls and tokens that it will need.")
     ] = False,
 ) -> None:
-    """Train AgenticGEO, or another agent (agent=ppo env=sim), and report its held-out gain."""
+    """Train the racing agent, or another (agent=agenticgeo), and report its held-out gain."""
     if out is None and not dry_run:
         raise typer.BadParameter("Name the run's folder, as in --out runs/mine.")
     from geo_training import report

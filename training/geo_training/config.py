@@ -1,8 +1,8 @@
 """The settings of a run: a preset or a YAML file, with key=value changes on top."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import yaml
 from pydantic import (
@@ -15,7 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, EvolverSettings
+from geo_agents import (
+    ArchiveSettings,
+    CriticSettings,
+    EvolutionSettings,
+    EvolverSettings,
+    RacingSettings,
+)
 from geo_agents.planner import StopRuleName
 from geo_env import ConfigError
 from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
@@ -34,6 +40,12 @@ EngineField = Annotated[EngineSettings, BeforeValidator(engine_settings)]
 EnvName = Literal["live", "sim", "replay"]
 _ENV_IDS = {"GEO-v0": "live", "GEO-Sim-v0": "sim", "GEO-Replay-v0": "replay"}
 EnvField = Annotated[EnvName, BeforeValidator(lambda name: _ENV_IDS.get(str(name), name))]
+
+Evolving = Literal["racing", "agenticgeo"]
+_ONLY_FOR = {
+    "racing": {"racing"},
+    "agenticgeo": {"critic", "critic_class", "evolver", "evolution", "archive.pnd_weight"},
+}
 
 
 class WorldConfig(Settings):
@@ -75,19 +87,23 @@ class WorldConfig(Settings):
 
 
 class RunConfig(WorldConfig):
-    """`geo train` for AgenticGEO."""
+    """`geo train` for the agents that evolve an archive."""
 
-    agent: Literal["agenticgeo"] = "agenticgeo"
+    agent: Evolving = "racing"
     # Take the seeds' gains on the training tasks from what `geo record` wrote.
     recording: str | None = None
-    # The last so many training tasks only measure the critic's NDCG.
+    # The last so many training tasks only measure the critic's NDCG. For racing it is 0.
     validation_tasks: NonNegativeInt = 6
     # The engine of the held-out evaluation, if not the one trained on.
     report_engine: EngineField | None = None
-    # Engine calls for labelling and co-evolution, cached and baseline ones included.
+    # Engine calls for labelling and evolution, cached and baseline ones included.
     budget: PositiveInt | None = None
     fidelity: FidelitySettings | None = None
 
+    racing: RacingSettings = RacingSettings()
+
+    # AgenticGEO's critic: LMCritic, or the FastCritic that racing starts from.
+    critic_class: Literal["lm", "fast"] = "lm"
     critic: CriticSettings = CriticSettings()
     # None leaves only symbolic mutation and crossover.
     evolver: EvolverSettings | None = EvolverSettings()
@@ -96,8 +112,28 @@ class RunConfig(WorldConfig):
     # The best seed is probed every so many iterations, to estimate regret.
     regret_every: PositiveInt = 5
 
+    # For racing it is "once".
     stop: StopRuleName = "marginal"
     max_rewrites: PositiveInt = 3
+
+    @property
+    def has_lm_critic(self) -> bool:
+        return self.agent == "agenticgeo" and self.critic_class == "lm"
+
+    def labelled_among(self, train_tasks: int) -> int:
+        """On how many of the training tasks all seeds are labelled."""
+        few = self.agent == "racing" and not self.recording
+        return min(train_tasks, self.racing.labelled_tasks) if few else train_tasks
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_the_agents_defaults(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        implied = "agenticgeo" if values.keys() & _ONLY_FOR["agenticgeo"] else "racing"
+        agent = values.get("agent", implied)
+        defaults = {"validation_tasks": 0, "stop": "once"} if agent == "racing" else {}
+        return {"agent": agent, **defaults, **values}
 
 
 class SimulatorSettings(Settings):
@@ -198,22 +234,31 @@ Config = TypeVar("Config", bound=WorldConfig)
 
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
-    return read_config(RunConfig, source, overrides)
+    """A file may hold settings for both agents, but a change must be one that has an effect."""
+    config = read_config(RunConfig, source, overrides)
+    for key in (override.partition("=")[0].strip() for override in overrides):
+        for agent, names in _ONLY_FOR.items():
+            if agent != config.agent and {key, key.partition(".")[0]} & names:
+                raise ConfigError(
+                    f"The agent {config.agent} does not read {key}. Add agent={agent}, or leave "
+                    "it out."
+                )
+    return config
 
 
 def load_train_config(source: str, overrides: Sequence[str] = ()) -> RunConfig | PolicyConfig:
     values = read_file(source)
     for override in overrides:
         apply_override(values, override)
-    if values.get("agent", "agenticgeo") != "agenticgeo":
+    if values.get("agent", "racing") not in get_args(Evolving):
         return read_config(PolicyConfig, source, overrides)
     if "env" in values:
-        raise ConfigError("AgenticGEO trains on GEO-v0. Remove env, or name an agent: agent=ppo.")
-    return RunConfig.parse(values, "config")
+        raise ConfigError("An archive evolves on GEO-v0. Remove env, or name an agent: agent=ppo.")
+    return load_config(source, overrides)
 
 
 def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Config:
-    """Any preset or file serves any command: what only AgenticGEO reads there is passed over."""
+    """Any preset or file serves any command: what only an archive's run reads is passed over."""
     values = read_file(source)
     foreign = RunConfig.model_fields.keys() - kind.model_fields.keys()
     values = {key: value for key, value in values.items() if key not in foreign}

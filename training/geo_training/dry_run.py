@@ -33,7 +33,7 @@ class StagePlan:
 
 
 def plan(config: RunConfig | PolicyConfig) -> list[StagePlan]:
-    return _plan_policy(config) if isinstance(config, PolicyConfig) else _plan_agenticgeo(config)
+    return _plan_policy(config) if isinstance(config, PolicyConfig) else _plan_archive(config)
 
 
 def _plan_policy(config: PolicyConfig) -> list[StagePlan]:
@@ -60,13 +60,12 @@ def _plan_policy(config: PolicyConfig) -> list[StagePlan]:
     return stages or [StagePlan("No model runs", Need(0, 0, 0), Need(0, 0, 0))]
 
 
-def _plan_agenticgeo(config: RunConfig) -> list[StagePlan]:
+def _plan_archive(config: RunConfig) -> list[StagePlan]:
     splits, seeds = load_splits(config), len(seed_strategies())
-    labelled, tested = splits.train + splits.validation, len(splits.test)
-    evolution = config.evolution
-    children = evolution.symbolic_children + (evolution.neural_children if config.evolver else 0)
-    chosen = min(evolution.exploit + evolution.explore, evolution.parents * children)
-    iterations, online = evolution.iterations, evolution.iterations * (1 + chosen)
+    labelled = splits.train[: config.labelled_among(len(splits.train))] + splits.validation
+    name, iterations, chosen = _evolution(config)
+    tested, online = len(splits.test), iterations * (1 + chosen)
+    steps = 1 if config.stop == "once" else config.max_rewrites
     if config.budget:
         # Counted as if no rewrite failed. One that does leaves its engine call for a later one.
         online = min(online, config.budget - len(labelled) * (1 + seeds))
@@ -78,13 +77,21 @@ def _plan_agenticgeo(config: RunConfig) -> list[StagePlan]:
     report_engine = config.report_engine or config.engine
     return [
         stage("Labelling", labelled, config.engine, offline * (1 + seeds), offline * seeds),
-        stage("Co-evolution", splits.train, config.engine, online, online - iterations),
+        stage(name, splits.train, config.engine, online, online - iterations),
         stage("Regret probes", splits.train, config.engine, probes, probes),
         # One baseline and three final texts; the best seed's rewrite, and the planner's.
-        stage(
-            "Held-out", splits.test, report_engine, tested * 4, tested * (1 + config.max_rewrites)
-        ),
+        stage("Held-out", splits.test, report_engine, tested * 4, tested * (1 + steps)),
     ]
+
+
+def _evolution(config: RunConfig) -> tuple[str, int, int]:
+    """The stage's name, its iterations, and the strategies that each evaluates."""
+    if config.agent == "racing":
+        return "Racing", config.racing.rounds, config.racing.entrants
+    evolution = config.evolution
+    children = evolution.symbolic_children + (evolution.neural_children if config.evolver else 0)
+    chosen = min(evolution.exploit + evolution.explore, evolution.parents * children)
+    return "Co-evolution", evolution.iterations, chosen
 
 
 def _stage(

@@ -13,9 +13,12 @@ from geo_env.scoring import Metric
 
 
 def label(
-    evaluator: Evaluator, tasks: Sequence[Task], strategies: Sequence[Strategy]
+    evaluator: Evaluator,
+    tasks: Sequence[Task],
+    strategies: Sequence[Strategy],
+    with_features: bool = False,
 ) -> list[Labelled]:
-    states = evaluator.start(tasks, with_features=False)
+    states = evaluator.start(tasks, with_features)
     outcomes = evaluator.evaluate(
         [(state, strategy) for state in states for strategy in strategies]
     )

@@ -21,22 +21,26 @@ class Parts:
 
     def __init__(self, config: RunConfig, splits: Splits) -> None:
         self._config, self._splits = config, splits
-        self.recorded = None
-        if config.recording:
-            recording, tasks = load_recording(config.recording), splits.train + splits.validation
+        self.recorded, recording = None, config.recording and load_recording(config.recording)
+        if recording:
+            tasks = splits.train + splits.validation
             self.recorded = recorded_labels(recording, tasks, seed_strategies(), config.metric)
         self.ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
-        self._cache = CallCache(config.cache)
+        self.cache = CallCache(config.cache)
         self._models: dict[str, dict[str, GenerativeEngine | LMRewriter]] = {}
         self.env = self._open("training", splits.train, config.engine, config.budget)
         self.report_env = self._open("held_out", splits.test, config.report_engine or config.engine)
-        self.critic = LMCritic(seed=config.seed, **config.critic.model_dump())
-        self.evolver = (
-            LMEvolver(seed=config.seed, **config.evolver.model_dump()) if config.evolver else None
-        )
-        learners: dict[str, Learner] = {"critic": self.critic}
-        if self.evolver:
-            learners["evolver"] = self.evolver
+        self.lm_critic: LMCritic | None = None
+        self.evolver: LMEvolver | None = None
+        learners: dict[str, Learner] = {}
+        if config.has_lm_critic:
+            settings = config.critic.model_dump()
+            learners["critic"] = self.lm_critic = LMCritic(seed=config.seed, **settings)
+        elif recording:
+            recording.layout.require_features(self.env.layout, "The recording")
+        if config.agent == "agenticgeo" and config.evolver:
+            settings = config.evolver.model_dump()
+            learners["evolver"] = self.evolver = LMEvolver(seed=config.seed, **settings)
         self.checkpoint = Checkpoint(self.ledger.journal, learners)
 
     def fingerprints(self) -> dict[str, str]:
@@ -58,12 +62,12 @@ class Parts:
         }
 
     def close(self) -> None:
-        self._cache.close()
+        self.cache.close()
 
     def _open(
         self, stage: str, tasks: list[Task], settings: EngineSettings, budget: int | None = None
     ) -> GEOEnv:
-        cache, ledger = self._cache, self.ledger
+        cache, ledger = self.cache, self.ledger
         models = self._models[stage] = {}
         engine = open_engine(settings, cache, Account(f"{stage} engine", ledger))
         if isinstance(engine, GenerativeEngine):

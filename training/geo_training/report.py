@@ -69,7 +69,7 @@ def _print_example(example: Example, console: Console) -> None:
 def _print_training(summary: Summary, console: Console) -> None:
     console.rule("Training")
     console.print(
-        f"{summary.train_tasks} tasks, {summary.iterations} iterations and "
+        f"{summary.agent}: {summary.train_tasks} tasks, {summary.iterations} iterations and "
         f"{summary.work['training']['engine_calls']} calls to {summary.engine}. The archive has "
         f"{summary.archive['size']} strategies in {summary.archive['coverage']} cells."
     )

@@ -23,11 +23,12 @@ def load_splits(config: RunConfig) -> Splits:
             f"The split {config.train_split!r} has {len(pool)} tasks, too few for {count} to "
             f"train on and {held} to validate on. Lower train_tasks or validation_tasks."
         )
-    offline_calls = (count + held) * (1 + len(seed_strategies()))
+    offline_calls = (config.labelled_among(count) + held) * (1 + len(seed_strategies()))
     if config.budget and config.budget < offline_calls:
         raise ConfigError(
             f"Labelling the seeds takes up to {offline_calls} engine calls, more than the "
-            f"budget of {config.budget}. Raise budget, or lower train_tasks."
+            f"budget of {config.budget}. Raise budget, or lower "
+            f"{'racing.labelled_tasks' if config.labelled_among(count) < count else 'train_tasks'}."
         )
     splits = Splits(pool[:count], pool[count : count + held], test)
     refuse_overlap(splits.train + splits.validation, splits.test)

@@ -65,11 +65,12 @@ class Summary:
     work: dict[str, dict[str, Any]]
     seconds: dict[str, float]  # by stage, in the last attempt
     aligned_on: str | None = None  # a recording's engine and rewriter
+    agent: str = "agenticgeo"
 
 
 @dataclass(frozen=True)
 class PolicySummary:
-    """Of any agent but AgenticGEO. Gains are by policy: nothing, best_fixed and agent."""
+    """Of an agent without an archive. Gains are by policy: nothing, best_fixed and agent."""
 
     agent: str
     env: str

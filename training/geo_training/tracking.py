@@ -6,7 +6,7 @@ from statistics import fmean
 
 from geo_agents import Archive
 from geo_agents.critic.objective import Loss
-from geo_agents.evolution import Iteration
+from geo_agents.evolution import Iteration, Round
 from geo_training.events import EventWriter
 from geo_training.intervals import Estimate
 from geo_training.regret import RegretCurves
@@ -46,6 +46,11 @@ class Tracker:
                 self._log(tag, fmean(values), number)
         self._means("loss/critic_", [loss._asdict() for loss in report.critic_losses], number)
         self._means("pnd/", [terms._asdict() for terms in report.pnd], number)
+
+    def round(self, number: int, report: Round) -> None:
+        self._log("gain/evaluated_mean", 100 * fmean(report.measured.gains), number)
+        self._log("racing/surprise", report.surprise, number)
+        self._log("racing/discounted", report.discounted, number)
 
     def episode(self, gain: float, engine_calls: int, regret: float | None) -> None:
         """An iteration, as an episode that took the critic's favourite. The calls are a total."""

@@ -1,4 +1,4 @@
-"""`geo train`: align a critic, co-evolve an archive, and evaluate the planner."""
+"""`geo train`: align a critic, evolve an archive, and evaluate the planner."""
 
 import os
 import time
@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from geo_agents import Archive, CoEvolution, TabuPlanner
+from geo_agents import Archive, CoEvolution, LMCritic, Racing, TabuPlanner
 from geo_agents.agent import save_planner
 from geo_agents.critic import Labelled, mean_gains, ranking_quality
 from geo_agents.planner import STOP_RULES
-from geo_env import SpendingLimitError, State, Strategy, Task
+from geo_env import FastCritic, SpendingLimitError, State, Strategy, Task
 from geo_env.strategies import pool_fingerprint
 from geo_env.strategies.pool import ARCHIVE_FILE
 from geo_training import held_out, run_folder
@@ -60,6 +60,8 @@ def train(
 
 
 class _Run:
+    critic: ReplayedCritic | FastCritic  # once it is aligned
+
     def __init__(
         self,
         config: RunConfig,
@@ -72,15 +74,17 @@ class _Run:
         self.config, self.splits, self.parts = config, splits, parts
         self.folder, self.tracker, self.display = folder, tracker, display
         self.env, self.checkpoint = parts.env, parts.checkpoint
-        self.critic = ReplayedCritic(parts.critic, parts.checkpoint)
-        self.archive, self.iterations = Archive(config.archive), 0
+        # Racing ranks its elites by their lower bounds alone.
+        ranking = {"pnd_weight": 0.0} if config.agent == "racing" else {}
+        self.archive, self.iterations = Archive(config.archive.model_copy(update=ranking)), 0
         display.watch(lambda: parts.ledger.journal.additions)
 
     def all_stages(self) -> Summary:
         config, evaluator = self.config, self.env.evaluator
         evaluator.restart(config.seed)
-        labels = self._label(self.splits.train + self.splits.validation)
-        offline, validation = labels[: len(self.splits.train)], labels[len(self.splits.train) :]
+        labelled = config.labelled_among(len(self.splits.train))
+        labels = self._label(self.splits.train[:labelled] + self.splits.validation)
+        offline, validation = labels[:labelled], labels[labelled:]
         means = mean_gains(offline)
         best_seed = max(means, key=means.__getitem__)
 
@@ -90,12 +94,15 @@ class _Run:
             self.tracker.ranking(self.iterations, ndcg)
             return ndcg
 
-        self._align(offline)
+        self.critic = critic = self._align(offline)
         aligned = validate()
 
         for seed, gain in means.items():
             self.archive.add(seed, gain)
-        self._coevolve(offline, best_seed)
+        if isinstance(critic, FastCritic) and config.agent == "racing":
+            self._race(critic, offline, best_seed)
+        else:
+            self._coevolve(critic, offline, best_seed)
         evolved = validate() if self.iterations else aligned
         self._save_agent()
 
@@ -105,7 +112,7 @@ class _Run:
             engine=evaluator.engine.name,
             rewriter=evaluator.rewriter.name,
             metric=config.metric,
-            train_tasks=len(offline),
+            train_tasks=len(self.splits.train),
             iterations=self.iterations,
             best_seed=best_seed.name,
             seed_gains={
@@ -123,6 +130,7 @@ class _Run:
             work=self.parts.work(),
             seconds=self.display.seconds,
             aligned_on=self.parts.recorded.source if self.parts.recorded else None,
+            agent=config.agent,
         )
 
     def pause(self, reason: str) -> Paused:
@@ -139,10 +147,18 @@ class _Run:
         batches = self.display.batches(tasks, self.config.batch_of_tasks, "Labelling the seeds")
         return label_batches(self.env.evaluator, batches, self.env.pool)
 
-    def _align(self, offline: Sequence[Labelled]) -> None:
-        steps, saved = enumerate(self.critic.align(offline)), time.monotonic()
+    def _align(self, offline: Sequence[Labelled]) -> ReplayedCritic | FastCritic:
+        config, parts = self.config, self.parts
+        if parts.lm_critic:
+            return self._align_lm(parts.lm_critic, offline)
+        layout = self.env.layout
+        return FastCritic.fit_labels(offline, layout, config.metric, config.seed, parts.cache)
+
+    def _align_lm(self, lm_critic: LMCritic, offline: Sequence[Labelled]) -> ReplayedCritic:
+        critic = ReplayedCritic(lm_critic, self.checkpoint)
+        steps, saved = enumerate(critic.align(offline)), time.monotonic()
         stages = ("Warming up the critic", "Aligning the critic")
-        counts = self.parts.critic.alignment_steps(len(offline))
+        counts = lm_critic.alignment_steps(len(offline))
         for stage, count in zip(stages, counts, strict=True):
             for step, loss in self.display.track(islice(steps, count), stage, count):
                 self.tracker.alignment(step, loss)
@@ -150,33 +166,51 @@ class _Run:
                     self.checkpoint.save()
                     saved = time.monotonic()
         self.checkpoint.save()
+        return critic
 
-    def _coevolve(self, offline: Sequence[Labelled], best_seed: Strategy) -> None:
-        config, evaluator, tracker = self.config, self.env.evaluator, self.tracker
+    def _coevolve(
+        self, critic: ReplayedCritic | FastCritic, offline: Sequence[Labelled], best_seed: Strategy
+    ) -> None:
+        settings, rng = self.config.evolution, np.random.default_rng(self.config.seed)
         evolver = self.parts.evolver and ReplayedEvolver(self.parts.evolver, self.checkpoint)
-        rng = np.random.default_rng(config.seed)
-        loop = CoEvolution(
-            self.env, self.archive, self.critic, evolver, config.evolution, rng, offline
-        )
-        tracker.archive(0, self.archive, evaluator.tally.engine_calls)
-        for report in self.display.track(loop.run(), "Co-evolving", config.evolution.iterations):
+        loop = CoEvolution(self.env, self.archive, critic, evolver, settings, rng, offline)
+        self._log_archive()
+        for report in self.display.track(loop.run(), "Co-evolving", settings.iterations):
             self.checkpoint.save()
-            self.iterations += 1
-            tracker.iteration(self.iterations, report)
-            tracker.archive(self.iterations, self.archive, evaluator.tally.engine_calls)
-            # Without a new candidate, nothing was applied.
-            gain, regret = next(iter(report.measured.gains), 0.0), None
-            if self.iterations % config.regret_every == 0:
-                with evaluator.outside_budget():
-                    regret = self.env.probe([best_seed])[0] - gain
-            tracker.episode(gain, evaluator.tally.engine_calls, regret)
+            self._count_episode(report.measured, best_seed)
+            self.tracker.iteration(self.iterations, report)
+
+    def _race(self, prior: FastCritic, offline: Sequence[Labelled], best_seed: Strategy) -> None:
+        """It needs no checkpoint: the journal's replies lead it the same way again."""
+        settings, rng = self.config.racing, np.random.default_rng(self.config.seed)
+        loop = Racing(self.env, self.archive, prior, settings, rng, offline)
+        self.critic = loop.critic
+        self._log_archive()
+        for report in self.display.track(loop.run(), "Racing", settings.rounds):
+            self._count_episode(report.measured, best_seed)
+            self.tracker.round(self.iterations, report)
+
+    def _count_episode(self, measured: Labelled, best_seed: Strategy) -> None:
+        evaluator = self.env.evaluator
+        self.iterations += 1
+        self._log_archive()
+        # Without a new candidate, nothing was applied.
+        gain, regret = next(iter(measured.gains), 0.0), None
+        if self.iterations % self.config.regret_every == 0:
+            with evaluator.outside_budget():
+                regret = self.env.probe([best_seed])[0] - gain
+        self.tracker.episode(gain, evaluator.tally.engine_calls, regret)
+
+    def _log_archive(self) -> None:
+        self.tracker.archive(self.iterations, self.archive, self.env.evaluator.tally.engine_calls)
 
     def _save_agent(self) -> None:
         self.archive.save(self.folder / ARCHIVE_FILE)
         if self.parts.evolver:
             self.parts.evolver.save(self.folder / "evolver")
         pool = pool_fingerprint(self.archive.pool())
-        save_planner(self.folder, self.parts.critic, self.config.stop, pool)
+        critic = self.critic.learner if isinstance(self.critic, ReplayedCritic) else self.critic
+        save_planner(self.folder, critic, self.config.stop, pool)
 
     def _evaluate(self, best_seed: Strategy) -> HeldOut:
         config, evaluator = self.config, self.parts.report_env.evaluator

@@ -2,6 +2,7 @@ from geo_agents.evolution.coevolution import CoEvolution, EvolutionSettings, Ite
 from geo_agents.evolution.lm_evolver import EvolverSettings, LMEvolver
 from geo_agents.evolution.operators import OPERATORS
 from geo_agents.evolution.proposals import Family, Move, Parents, Proposal, propose_at_random
+from geo_agents.evolution.racing import Racing, RacingSettings, Round
 
 __all__ = [
     "OPERATORS",
@@ -14,5 +15,8 @@ __all__ = [
     "Move",
     "Parents",
     "Proposal",
+    "Racing",
+    "RacingSettings",
+    "Round",
     "propose_at_random",
 ]

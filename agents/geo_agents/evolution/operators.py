@@ -25,8 +25,8 @@ class Operator:
 
 
 def _with(genotype: Genotype, gene: str, **fields: Any) -> Genotype:
-    values = genotype.model_dump()
-    return Genotype.model_validate(values | {gene: values[gene] | fields})
+    old = getattr(genotype, gene)
+    return genotype.model_copy(update={gene: old.model_validate(vars(old) | fields)})
 
 
 def _set(gene: str, field: str) -> Edit:

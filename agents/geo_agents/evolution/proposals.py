@@ -48,13 +48,7 @@ class Parents:
     def breed(self, move: Move) -> Proposal:
         genotype = self._genotype(move)
         parents = (self.parent, self.mate) if move.operator_id.startswith("cx_") else (self.parent,)
-        lineage = Lineage(
-            parents=tuple(parent.id for parent in parents),
-            operators=(*self.parent.lineage.operators, move.operator_id),
-            generation=1 + max(parent.lineage.generation for parent in parents),
-        )
-        child = Strategy(name=genotype.strategy_type, genotype=genotype, lineage=lineage)
-        return Proposal(move, child.model_copy(update={"name": f"{child.name}-{child.id[:6]}"}))
+        return Proposal(move, descendant(genotype, move.operator_id, *parents))
 
     def _genotype(self, move: Move) -> Genotype:
         edit = OPERATORS[move.operator_id].edit
@@ -69,6 +63,16 @@ class Family:
     parents: Parents
     moves: tuple[Move, ...]
     advantages: tuple[float, ...]
+
+
+def descendant(genotype: Genotype, operator_id: str, *parents: Strategy) -> Strategy:
+    lineage = Lineage(
+        parents=tuple(parent.id for parent in parents),
+        operators=(*parents[0].lineage.operators, operator_id),
+        generation=1 + max(parent.lineage.generation for parent in parents),
+    )
+    child = Strategy(name=genotype.strategy_type, genotype=genotype, lineage=lineage)
+    return child.model_copy(update={"name": f"{child.name}-{child.id[:6]}"})
 
 
 def propose_at_random(parents: Parents, count: int, rng: np.random.Generator) -> list[Proposal]:

@@ -12,7 +12,13 @@ from pydantic import (
     model_validator,
 )
 
-from geo_agents import ArchiveSettings, CriticSettings, EvolutionSettings, EvolverSettings
+from geo_agents import (
+    ArchiveSettings,
+    CriticSettings,
+    EvolutionSettings,
+    EvolverSettings,
+    RacingSettings,
+)
 from geo_agents.planner import StopRuleName
 from geo_agents.rewriters import AutoGEOSettings, SFTSettings
 from geo_env.fidelity import FidelitySettings
@@ -45,7 +51,7 @@ class AgentOptions(Settings):
     max_rewrites: PositiveInt | None = None
     # Engine calls for training on the live environment.
     budget: PositiveInt | None = None
-    # None is "marginal" for AgenticGEO, and "positive" for the planner with the fast critic.
+    # None is "marginal" for AgenticGEO, "once" for racing, and "positive" for `planner`.
     stop: StopRuleName | None = None
 
     # As in `geo train` for policies.
@@ -56,8 +62,10 @@ class AgentOptions(Settings):
     strategies: str | None = None
     pool_size: PositiveInt | None = None
 
-    # As in `geo train` for AgenticGEO.
+    # As in `geo train` for racing and AgenticGEO. Racing validates on no task.
     validation_tasks: NonNegativeInt = 6
+    racing: RacingSettings = RacingSettings()
+    critic_class: Literal["lm", "fast"] = "lm"
     critic: CriticSettings = CriticSettings()
     evolver: EvolverSettings | None = EvolverSettings()
     archive: ArchiveSettings = ArchiveSettings()

@@ -18,7 +18,7 @@ from geo_training.config import PolicyConfig, RunConfig, apply_override
 from geo_training.differences import decisive
 
 SFT_AGENTS = {f"{style}_sft": style for style in SFT_STYLES}
-_NEED_A_REWRITER = ("agenticgeo", "autogeo", *SFT_AGENTS)
+_NEED_A_REWRITER = ("racing", "agenticgeo", "autogeo", *SFT_AGENTS)
 _SEEDS = tuple(strategy.name for strategy in seed_strategies())
 _GROUPS = {
     "nothing": (NOOP,),
@@ -77,6 +77,8 @@ class Entrant:
         """Without the settings that only planning reads, so that entrants can share a run."""
         values = self._training_values(RunConfig, seed)
         del values["max_rewrites"], values["stop"]
+        racing = {"agent": "racing", "validation_tasks": 0}
+        values |= racing if self.agent == "racing" else {"agent": "agenticgeo"}
         values["recording"] = self.config.recording if self.config.align_on_recording else None
         return RunConfig.parse(values, f"settings for {self.name}")
 

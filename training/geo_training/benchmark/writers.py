@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geo_agents import Archive, LMCritic, LMEvolver, TabuPlanner
+from geo_agents import Archive, LMEvolver, TabuPlanner
 from geo_agents.evolution.proposals import Parents, propose_at_random
 from geo_agents.loops import play
 from geo_agents.planner import STOP_RULES
@@ -17,6 +17,7 @@ from geo_env.core.rewrites import text_of
 from geo_env.hashing import fingerprint
 from geo_env.models import ModelClient, open_model
 from geo_env.rewriting import Rewriter, RewriterSettings, open_rewriter
+from geo_env.simulation import open_critic
 from geo_env.strategies.pool import ARCHIVE_FILE
 from geo_training import held_out
 from geo_training.benchmark.entrants import SFT_AGENTS, Entrant
@@ -58,28 +59,37 @@ class Writer:
     def write(self, tasks: Sequence[Task]) -> Drafts:
         agent = self._entrant.agent
         if agent == NOOP:
-            return self._follow(tasks, held_out.do_nothing)
-        if agent == "agenticgeo":
-            return self._agenticgeo(tasks)
+            return self._follow(untouched(tasks), held_out.do_nothing)
+        if agent in ("racing", "agenticgeo"):
+            return self._evolved(tasks)
         if agent == "autogeo":
             return self._autogeo(tasks)
         if agent in SFT_AGENTS:
             return self._fine_tuned(tasks, _named(SFT_AGENTS[agent], seed_strategies()))
         if agent in (strategy.name for strategy in self._entrant.pool):
-            return self._follow(tasks, held_out.apply_once(_named(agent, self._entrant.pool)))
+            return self._follow(
+                untouched(tasks), held_out.apply_once(_named(agent, self._entrant.pool))
+            )
         return self._gym_agent(tasks)
 
     def _follow(
         self,
-        tasks: Sequence[Task],
+        starts: Sequence[State],
         policy: held_out.Policy,
         training_calls: int = 0,
         rewriter: Rewriter | None = None,
     ) -> Drafts:
         evaluator, states = self._stage.evaluator(self._seed, rewriter), []
-        for batch in self._stage.batches(tasks, "Rewriting"):
-            states += held_out.rewrite(evaluator, untouched(batch), policy, self._config.steps)
+        for batch in self._stage.batches(starts, "Rewriting"):
+            states += held_out.rewrite(evaluator, batch, policy, self._config.steps)
         return _drafts(states, evaluator, training_calls)
+
+    def _with_baselines(self, tasks: Sequence[Task]) -> list[State]:
+        evaluator, batches = (
+            self._stage.evaluator(self._seed),
+            self._stage.batches(tasks, "Baselines"),
+        )
+        return [state for batch in batches for state in evaluator.start(batch, with_features=False)]
 
     def _gym_agent(self, tasks: Sequence[Task]) -> Drafts:
         """It sees shares from the training engine, whichever engine will judge it."""
@@ -101,19 +111,21 @@ class Writer:
             states += [episodes[i].state for i in range(len(positions))]
         return _drafts(states, env.evaluator, calls)
 
-    def _agenticgeo(self, tasks: Sequence[Task]) -> Drafts:
+    def _evolved(self, tasks: Sequence[Task]) -> Drafts:
         config, run = self._config, self._entrant.run_config(self._seed)
-        name = f"agenticgeo-{fingerprint(decisive(run.model_dump(mode='json')))[:8]}"
+        name = f"{run.agent}-{fingerprint(decisive(run.model_dump(mode='json')))[:8]}"
         summary = train(run, folder := self._stage.folder / "runs" / name, self._stage.display)
         assert isinstance(summary, Summary)  # only a limit on paid calls pauses a run
-        critic = LMCritic.load(folder / "critic", config.critic.device)
+        critic = open_critic(folder, config.critic.device, self._stage.cache)
         archive, planner = (
             Archive.load(folder / ARCHIVE_FILE),
-            TabuPlanner(critic, STOP_RULES[config.stop or "marginal"]),
+            TabuPlanner(critic, STOP_RULES[config.stop or run.stop]),
         )
         pool = archive.pool() if config.planning == "archive" else self._entrant.pool
+        # A fast critic reads the baseline, from the training engine, as the policies do.
+        starts = untouched(tasks) if run.has_lm_critic else self._with_baselines(tasks)
         drafts = self._follow(
-            tasks,
+            starts,
             self._unplanned(archive, folder)
             if config.planning == "evolver"
             else lambda states: planner.choose(states, pool),
@@ -125,7 +137,7 @@ class Writer:
         ]
         conduct = replace(
             drafts.conduct,
-            predicted=critic.predict(untouched(tasks), seed_strategies()).tolist(),
+            predicted=critic.predict(starts, seed_strategies()).tolist(),
             seed_means=[summary.seed_gains[seed.name].mean for seed in seed_strategies()],
             archive=cells,
         )
@@ -133,8 +145,9 @@ class Writer:
 
     def _unplanned(self, archive: Archive, run: Path) -> held_out.Policy:
         """At every step, the evolver's child of random elites. No critic is asked."""
-        settings, rng = self._config.evolver, np.random.default_rng(self._seed)
+        settings = self._config.evolver if self._entrant.agent == "agenticgeo" else None
         evolver = settings and LMEvolver.load(run / "evolver", settings.device)
+        rng = np.random.default_rng(self._seed)
 
         def child(state: State) -> Strategy | None:
             drawn = archive.sample(2, rng)
@@ -160,7 +173,7 @@ class Writer:
 
         learned = kept(self._folder / "rules.json", _Rules, learn)
         policy = held_out.apply_once(rule_strategy(learned.rules))
-        return self._follow(tasks, policy, learned.engine_calls)
+        return self._follow(untouched(tasks), policy, learned.engine_calls)
 
     def _fine_tuned(self, tasks: Sequence[Task], style: Strategy) -> Drafts:
         model = self._folder / "model"
@@ -171,7 +184,9 @@ class Writer:
             RewriterSettings(model=str(model), device=self._config.sft.device, **settings),
             self._stage.cache,
         )
-        return self._follow(tasks, held_out.apply_once(style), tuning.engine_calls, rewriter)
+        return self._follow(
+            untouched(tasks), held_out.apply_once(style), tuning.engine_calls, rewriter
+        )
 
     def _tune(self, style: Strategy, model: Path) -> _Tuning:
         config, stage, settings = self._config, self._stage, self._config.sft

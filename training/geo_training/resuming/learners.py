@@ -15,7 +15,7 @@ from geo_training.resuming.checkpoint import Checkpoint
 
 class ReplayedCritic:
     def __init__(self, critic: LMCritic, checkpoint: Checkpoint) -> None:
-        self._critic, self._checkpoint = critic, checkpoint
+        self.learner, self._checkpoint = critic, checkpoint
 
     def predict(
         self, states: Sequence[State], strategies: Sequence[Strategy]
@@ -24,20 +24,20 @@ class ReplayedCritic:
             inputs = (state.task.id, state.text, [strategy.id for strategy in strategies])
             return list(
                 self._checkpoint.look(
-                    inputs, lambda: self._critic.predict([state], strategies)[0].tolist()
+                    inputs, lambda: self.learner.predict([state], strategies)[0].tolist()
                 )
             )
 
         return np.array(list(map(row, states))).reshape(len(states), len(strategies))
 
     def align(self, labels: Sequence[Labelled]) -> Iterator[Loss]:
-        remaining = self._critic.align(labels, resume=True)
-        for _ in range(sum(self._critic.alignment_steps(len(labels)))):
+        remaining = self.learner.align(labels, resume=True)
+        for _ in range(sum(self.learner.alignment_steps(len(labels)))):
             yield Loss(*self._checkpoint.step("align", lambda: next(remaining)))
 
     def learn(self, batch: Sequence[Labelled]) -> Loss:
         inputs = [(labelled.state.task.id, labelled.gains) for labelled in batch]
-        return Loss(*self._checkpoint.step(inputs, lambda: self._critic.learn(batch)))
+        return Loss(*self._checkpoint.step(inputs, lambda: self.learner.learn(batch)))
 
 
 class ReplayedEvolver:
