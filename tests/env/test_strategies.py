@@ -18,6 +18,15 @@ FULL = Strategy(
 )
 
 
+def test_a_genotype_lists_its_traits_and_sheds_any_but_its_goal():
+    genotype = Genotype(
+        instruction={"goal": "Be brief"}, constraints={"rules": ["A", "B"]}, tone={"simple": True}
+    )
+    goal, first, second, tone = genotype.traits()
+    assert (first, tone) == ("constraints.rules=A", "tone.simple=True")
+    assert genotype.without({goal, first, tone}).traits() == (goal, second)
+
+
 def test_the_summary_lists_the_active_fields():
     assert FULL.summary == (
         "Type:mine|Goal:Be clear|Role:a judge|Scope:wording|Rules:No puns at all,B,C|Length:same|"

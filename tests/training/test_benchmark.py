@@ -95,6 +95,13 @@ def test_live_gains_controls_and_budgets(exact, tmp_path):
     assert rows["authoritative"].length_ratio > 1 == rows["noop"].length_ratio
 
 
+def test_racing_competes_with_its_own_calls_counted(exact, tmp_path):
+    config = exact("agents=racing,best_fixed", "racing.rounds=12", "max_rewrites=1")
+    rows = rows_of(benchmark(config, tmp_path))
+    assert rows["racing"].training_calls == 6 * 10 + 12 * 9
+    assert rows["racing"].gains["word"].mean > rows["best_fixed"].gains["word"].mean + 0.1
+
+
 class Flaky(scripted.Engine):
     calls, fails_after = 0, None
 

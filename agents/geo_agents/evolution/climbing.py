@@ -23,7 +23,7 @@ def climb(
     trials = [_CROSSOVERS[rng.integers(len(_CROSSOVERS))], *map(additions.__getitem__, promising)]
     child, value = parent, guess.gain_by_traits(parent)
     for move in trials[:moves]:
-        bred = Parents(child, mates[rng.integers(len(mates))]).breed(move).child
+        bred = Parents(child, mates[int(rng.integers(len(mates)))]).breed(move).child
         if (promised := guess.gain_by_traits(bred)) > value + 1e-9:
             child, value = bred, promised
     harmful = [trait for trait in child.genotype.traits() if guess.worth(trait) < 0]

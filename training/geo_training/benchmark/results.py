@@ -42,7 +42,7 @@ class Conduct:
     length_ratios: list[float] | None = None
     faithful: list[bool] | None = None
     bertscores: list[float] | None = None
-    # AgenticGEO only: its critic's gains for the nine seeds, and their means in training.
+    # With an archive: the critic's gains for the nine seeds, and their means in training.
     predicted: list[list[float]] | None = None
     seed_means: list[float] | None = None
     archive: list[Cell] | None = None

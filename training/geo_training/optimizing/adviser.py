@@ -43,7 +43,9 @@ def open_adviser(run: Path | None, has_facts: bool, cache: CallCache) -> Adviser
     elif (run / ARCHIVE_FILE).exists() and isinstance(agent := geo_agents.load(run), TabuPlanner):
         planner, pool, engine = agent, load_pool(run), run_folder.trained_engine(run)
     else:
-        raise ConfigError(f"{run} holds no archive. Give a run of AgenticGEO, or leave out --run.")
+        raise ConfigError(
+            f"{run} holds no archive. Give a run of racing or AgenticGEO, or leave out --run."
+        )
     if isinstance(planner.critic, FastCritic):
         planner.critic.cache = cache
     honest = tuple(strategy for strategy in pool if has_facts or not strategy.invents_facts)

@@ -1,4 +1,4 @@
-"""`geo train agent=...`: any agent but AgenticGEO, on any numeric environment."""
+"""`geo train agent=...`: an agent without an archive, on any numeric environment."""
 
 from geo_training.policies.report import print_policy_summary
 from geo_training.policies.run import train_policy
