@@ -1,4 +1,5 @@
-# The benchmark in docs/leaderboard.md, scaled to two cores. Give dataset and released_archive.
+# The benchmark in docs/leaderboard.md, scaled to two cores.
+# Give dataset, arenas.asqa.dataset and released_archive.
 base: default
 train_split: 0-199
 test_split: 500-559
@@ -14,3 +15,10 @@ max_rewrites: 1
 variants:
   agenticgeo: {max_rewrites: 3}
   released: {max_rewrites: 3}
+arenas:
+  generative:
+    engine: {model: HuggingFaceTB/SmolLM2-360M-Instruct, batch_size: 5, max_tokens: 48}
+    samples: 2
+    tasks: 30
+    leading: 5
+  asqa: {tasks: 30, leading: 5}
