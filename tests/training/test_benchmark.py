@@ -16,6 +16,7 @@ from geo_training.benchmark.entrants import entrants
 from geo_training.benchmark.standings import standings
 from geo_training.cli import app
 from geo_training.config import PRESETS
+from geo_training.differences import decisive
 from mock_server import MockServer, chat
 
 SMALL_SB3 = {
@@ -137,6 +138,22 @@ def test_a_changed_variant_is_run_again(exact, tmp_path):
     assert gain("fluency") == 0 < gain("authoritative")
 
 
+def test_a_piece_is_named_by_what_departs_from_the_defaults(exact):
+    """So a stored benchmark finds its pieces in a release with more settings."""
+
+    def name(*changes):
+        return entrants(exact("agents=linucb", *changes))[1].folder_name
+
+    config = exact("critic.device=cpu", "evolver=null", "autogeo_model={}", "racing.rounds=7")
+    departures = decisive(config)
+    assert departures["racing"] == {"rounds": 7}
+    assert departures["evolver"] is None
+    assert departures["autogeo_model"] == {}
+    assert "archive" not in departures
+    assert name() == name("critic.device=cpu") == name("archive.capacity=50") == "linucb-0e2f0733"
+    assert name() != name("archive.capacity=7")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -148,6 +165,8 @@ def test_a_changed_variant_is_run_again(exact, tmp_path):
         ("variants.mine={agent: ppo, seeds: 3}", "cannot set seeds"),
         ("variants.linucb={agent_settings: {alfa: 1}}", "unknown setting 'alfa'"),
         ("variants.first_place={agent: random}", "name of a control"),
+        ("variants.racing={evolution: {parents: 2}}", "racing does not read evolution.parents"),
+        ("sweeps.racing.rounds=[2]", "agenticgeo does not read racing.rounds"),
         ("sweeps.archive.capacity=[0]", "greater than 0"),
         ("arenas.seen={split: train}", "also a training task"),
         ("arenas.many={tasks: 6}", "has 5 tasks"),

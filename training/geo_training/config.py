@@ -46,6 +46,7 @@ _ONLY_FOR = {
     "racing": {"racing"},
     "agenticgeo": {"critic", "critic_class", "evolver", "evolution", "archive.pnd_weight"},
 }
+_OTHER = {"racing": "agenticgeo", "agenticgeo": "racing"}
 
 
 class WorldConfig(Settings):
@@ -236,14 +237,26 @@ Config = TypeVar("Config", bound=WorldConfig)
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
     """A file may hold settings for both agents, but a change must be one that has an effect."""
     config = read_config(RunConfig, source, overrides)
-    for key in (override.partition("=")[0].strip() for override in overrides):
-        for agent, names in _ONLY_FOR.items():
-            if agent != config.agent and {key, key.partition(".")[0]} & names:
-                raise ConfigError(
-                    f"The agent {config.agent} does not read {key}. Add agent={agent}, or leave "
-                    "it out."
-                )
+    changes: dict[str, Any] = {}
+    for override in overrides:
+        apply_override(changes, override)
+    if unread := unread_by(config.agent, changes):
+        raise ConfigError(
+            f"The agent {config.agent} does not read {unread}. Add agent={_OTHER[config.agent]}, "
+            "or leave it out."
+        )
     return config
+
+
+def unread_by(agent: str, changes: Mapping[str, Any]) -> str | None:
+    """A change that only the other of racing and AgenticGEO would read."""
+    foreign = _ONLY_FOR[_OTHER[agent]] if agent in _OTHER else set()
+    for group, value in changes.items():
+        keys = [f"{group}.{name}" for name in value] if isinstance(value, Mapping) else [group]
+        for key in keys:
+            if {key, group} & foreign:
+                return key
+    return None
 
 
 def load_train_config(source: str, overrides: Sequence[str] = ()) -> RunConfig | PolicyConfig:

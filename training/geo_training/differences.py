@@ -3,6 +3,7 @@
 from typing import Any
 
 from geo_env.models.settings import VLLM_PACING
+from geo_env.settings import Settings
 
 # These decide no result, and an error may have asked the user to change them.
 MAY_CHANGE = VLLM_PACING | {
@@ -27,8 +28,21 @@ def differences(before: Any, after: Any, *place: str) -> str:
     return "" if before == after else f"\n  {'.'.join(place)} was {before!r}, and is now {after!r}"
 
 
-def decisive(settings: Any) -> Any:
-    """The settings without those that may change."""
-    if not isinstance(settings, dict):
-        return settings
-    return {key: decisive(value) for key, value in settings.items() if key not in MAY_CHANGE}
+def decisive(settings: Settings) -> dict[str, Any]:
+    """Those that matter and are not at their defaults, so that a new setting changes no name."""
+    found = {}
+    for name, dumped in _without_free(settings.model_dump(mode="json")).items():
+        value = getattr(settings, name)
+        default = type(settings).model_fields[name].get_default(call_default_factory=True)
+        if not isinstance(value, Settings):
+            if value != default:
+                found[name] = dumped
+        elif (group := decisive(value)) or type(value) is not type(default):
+            found[name] = group
+    return found
+
+
+def _without_free(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return {key: _without_free(value) for key, value in values.items() if key not in MAY_CHANGE}

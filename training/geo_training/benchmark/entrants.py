@@ -14,7 +14,7 @@ from geo_env.plugins import find_factory, is_factory_name
 from geo_env.strategies import load_pool
 from geo_training.benchmark.config import AgentOptions, BenchmarkConfig, merged
 from geo_training.benchmark.results import CONTROLS, NOOP
-from geo_training.config import PolicyConfig, RunConfig, apply_override
+from geo_training.config import PolicyConfig, RunConfig, apply_override, unread_by
 from geo_training.differences import decisive
 
 SFT_AGENTS = {f"{style}_sft": style for style in SFT_STYLES}
@@ -40,9 +40,7 @@ class Entrant:
     @property
     def folder_name(self) -> str:
         """It changes with the settings, so that no result is taken for another's."""
-        options = decisive(
-            self.config.model_dump(mode="json", include=set(AgentOptions.model_fields))
-        )
+        options = {k: v for k, v in decisive(self.config).items() if k in AgentOptions.model_fields}
         readable = re.sub(r"[^A-Za-z0-9_]+", "-", self.name)[:60]
         return f"{readable}-{fingerprint(self.name, self.agent, options)[:8]}"
 
@@ -123,6 +121,10 @@ def _entrant(
         raise ConfigError(
             f"The variant {name!r} cannot set {', '.join(sorted(others))}. It takes agent, "
             f"{', '.join(AgentOptions.model_fields)}."
+        )
+    if unread := unread_by(agent, changes):
+        raise ConfigError(
+            f"The agent {agent} does not read {unread}, which {name!r} sets. Name the agent that does, or leave it out."
         )
     if agent == "released":
         if not config.released_archive:

@@ -112,7 +112,7 @@ class LiveJudge:
             uncited=config.uncited,
         )
         digest = fingerprint([astuple(task) for task in tasks])[:8]
-        engine = decisive((arena.engine or config.engine).model_dump(mode="json"))
+        engine = decisive(arena.engine or config.engine)
         key = digest, engine, evaluator.engine.name, evaluator.samples, arena.competition
         return _Ground(tasks, digest, evaluator, key)
 

@@ -113,7 +113,7 @@ class Writer:
 
     def _evolved(self, tasks: Sequence[Task]) -> Drafts:
         config, run = self._config, self._entrant.run_config(self._seed)
-        name = f"{run.agent}-{fingerprint(decisive(run.model_dump(mode='json')))[:8]}"
+        name = f"{run.agent}-{fingerprint(decisive(run))[:8]}"
         summary = train(run, folder := self._stage.folder / "runs" / name, self._stage.display)
         assert isinstance(summary, Summary)  # only a limit on paid calls pauses a run
         critic = open_critic(folder, config.critic.device, self._stage.cache)
