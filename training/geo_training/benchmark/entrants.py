@@ -124,7 +124,8 @@ def _entrant(
         )
     if unread := unread_by(agent, changes):
         raise ConfigError(
-            f"The agent {agent} does not read {unread}, which {name!r} sets. Name the agent that does, or leave it out."
+            f"The agent {agent} does not read {unread}, which {name!r} sets. Name the agent that "
+            "does, or leave it out."
         )
     if agent == "released":
         if not config.released_archive:
