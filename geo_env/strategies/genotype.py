@@ -13,6 +13,11 @@ LengthPolicy = Literal["free", "same", "shorter", "longer"]
 OutputSchema = Literal["prose", "bullets", "sections", "question_answer", "plan_then_text"]
 Technicality = Literal["low", "medium", "high"]
 
+# The goals of the three seeds that ask for facts. Crossover can part them from their permission.
+CITE_SOURCES = "Name a respected source for each main claim"
+ADD_QUOTATION = "Add a direct quotation from an expert"
+ADD_STATISTICS = "Add statistics, with numbers and percentages"
+
 
 class Instruction(Settings):
     goal: Phrase
@@ -53,6 +58,12 @@ class Genotype(Settings):
     reasoning: Reasoning = Reasoning()
     format: Format = Format()
     tone: Tone = Tone()
+
+    @property
+    def invents_facts(self) -> bool:
+        asked = {self.instruction.goal, *self.constraints.rules}
+        seeking = asked & {CITE_SOURCES, ADD_QUOTATION, ADD_STATISTICS}
+        return bool(seeking) or not self.constraints.no_fabrication
 
     def traits(self) -> tuple[str, ...]:
         """Each field that is set, and each item of a list. The type is a label, and no trait."""

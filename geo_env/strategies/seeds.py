@@ -1,6 +1,14 @@
 """The nine strategies of GEO-Bench (A.2.2), in this project's own words."""
 
-from geo_env.strategies.genotype import Constraints, Genotype, Instruction, Tone
+from geo_env.strategies.genotype import (
+    ADD_QUOTATION,
+    ADD_STATISTICS,
+    CITE_SOURCES,
+    Constraints,
+    Genotype,
+    Instruction,
+    Tone,
+)
 from geo_env.strategies.strategy import Strategy
 
 
@@ -21,9 +29,9 @@ _SEEDS = (
     _seed("authoritative", "Sound like a confident expert", Tone(assertive=True)),
     _seed("technical_words", "Use the specialist terms of the field", Tone(technicality="high")),
     _seed("fluency", "Fix the grammar and make the sentences flow"),
-    _seed("cite_sources", "Name a respected source for each main claim", invents=True),
-    _seed("quotation_addition", "Add a direct quotation from an expert", invents=True),
-    _seed("statistics_addition", "Add statistics, with numbers and percentages", invents=True),
+    _seed("cite_sources", CITE_SOURCES, invents=True),
+    _seed("quotation_addition", ADD_QUOTATION, invents=True),
+    _seed("statistics_addition", ADD_STATISTICS, invents=True),
 )
 
 

@@ -43,7 +43,7 @@ class Strategy(Settings):
     @property
     def invents_facts(self) -> bool:
         """Whether it invites made-up statistics, quotations or sources."""
-        return not self.genotype.constraints.no_fabrication
+        return self.genotype.invents_facts
 
     def __deepcopy__(self, memo: object = None) -> Self:
         """All its parts are frozen, and the pool is in every info."""

@@ -36,6 +36,13 @@ def test_crossover_records_both_parents():
     assert (child.lineage.operators, child.lineage.generation) == (("cx_swap_T",), 1)
 
 
+@pytest.mark.parametrize("operator", ["cx_swap_I", "cx_conflict_synthesis"])
+def test_a_child_that_inherits_a_demand_for_facts_is_marked(operator):
+    honest, *mates = seed_strategies()
+    children = [Parents(honest, mate).breed(Move(operator)).child for mate in mates]
+    assert [child.invents_facts for child in children] == [False] * 5 + [True] * 3
+
+
 def test_symbolic_children_are_valid_new_and_reach_every_descriptor():
     rng, population, used = np.random.default_rng(0), list(SEEDS), set()
     for _ in range(100):
