@@ -58,6 +58,9 @@ def test_the_replay_reports_the_recorded_gains_in_every_form(tmp_path):
         == sum(bool(t.rewritten[3,].failure) for t in recorded) / 100
     )
     assert rows["scripted:Assertive"].gains == rows["authoritative"].gains
+    paired = rows["authoritative"].against_noop
+    cell = f"| authoritative | {paired.difference.points()}, {paired.verdict} |"
+    assert cell in (tmp_path / "results.md").read_text(encoding="utf-8")
     assert rows["noise_floor"].against_noop.verdict == "tie"
     assert rows["noise_floor"].gains["overall"].mean != rows["noop"].gains["overall"].mean == 0
     shown = rows["linucb"].gains["overall"].points()

@@ -49,6 +49,7 @@ def tables(results: Results, standings: Standings) -> Iterator[Table]:
     for arena in results.arenas:
         rows = standings[arena.name]
         yield gain_table(results, arena, rows)
+        yield _difference_table(results, arena, rows)
         if len(metrics := list(rows[0].gains)) > 1:
             cells = [[row.agent, *(gain.points() for gain in row.gains.values())] for row in rows]
             yield Table(
@@ -89,6 +90,18 @@ def gain_table(results: Results, arena: ArenaResults, rows: Sequence[Standing]) 
         caption += " So few tasks support no conclusion."
     cells = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table(f"{arena.name}: {results.metric} gain", caption, list(columns), cells)
+
+
+def _difference_table(results: Results, arena: ArenaResults, rows: Sequence[Standing]) -> Table:
+    def cell(found: Comparison | None) -> str:
+        return f"{found.difference.points()}, {found.verdict}" if found else ""
+
+    return Table(
+        f"{arena.name}: paired differences",
+        f"{setting(results, arena)} Only the verdicts are corrected for the number of pairs.",
+        ["Agent", "Less noop", f"Less the leader, {rows[0].agent}"],
+        [[r.agent, cell(r.against_noop), cell(r.against_leader)] for r in rows if not r.control],
+    )
 
 
 def markdown(table: Table) -> str:
