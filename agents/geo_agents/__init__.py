@@ -1,4 +1,4 @@
-"""Agents for the GEO environments: the parts of AgenticGEO, and baselines."""
+"""Agents for the GEO environments: racing, the parts of AgenticGEO, and baselines."""
 
 from geo_agents.agent import load
 from geo_agents.archive import Archive, ArchiveSettings

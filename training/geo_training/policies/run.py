@@ -57,7 +57,7 @@ def make_agent(config: PolicyConfig, worlds: Worlds) -> Agent:
     strategies = [strategy.name for strategy in worlds.report.pool]
     if not (name == "planner" or name in strategies or is_factory_name(name)):
         raise ConfigError(
-            f"Unknown agent {name!r}. Choose agenticgeo, planner, {', '.join(BASELINES)}, "
+            f"Unknown agent {name!r}. Choose racing, agenticgeo, planner, {', '.join(BASELINES)}, "
             f"a module:factory of your own, or one of the strategies {', '.join(strategies)}."
         )
     if settings:
