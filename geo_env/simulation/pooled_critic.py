@@ -46,10 +46,6 @@ class PooledCritic(FastCritic):
         deviations = [self.evidence.deviations(c, strategies) for c in self.describe(states)]
         return np.reshape(deviations, (len(states), len(strategies)))
 
-    def mean_uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """The standard deviation of each strategy's mean prediction over these states."""
-        return self.evidence.deviations(self.describe(states).mean(axis=0), strategies)
-
     def observe(self, labelled: Labelled) -> float:
         """Take in a label. Returns how far its gains beat the predictions, as a z-score."""
         state, strategies = labelled.state, labelled.strategies

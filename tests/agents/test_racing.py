@@ -4,7 +4,7 @@ import pytest
 import scripted
 from geo_agents import Archive, ArchiveSettings, Racing, RacingSettings, TabuPlanner
 from geo_agents.evolution.climbing import climb
-from geo_agents.evolution.racing import covering
+from geo_agents.evolution.proposals import Move, Parents
 from geo_agents.planner import STOP_RULES
 from geo_env import FastCritic, seed_strategies
 from geo_env.simulation import Guess
@@ -65,13 +65,12 @@ def test_it_spends_its_budget_to_the_last_call(start):
     assert loop.env.evaluator.calls_left == 0
 
 
-def test_elites_stand_by_their_lower_bounds(start):
-    loop = start(rounds=2, caution=2.0)
+def test_elites_stand_by_all_the_evidence_and_not_by_one_score(start):
+    loop = start(rounds=2)
     list(loop.run())
     elites = loop.archive.ranked()
-    asked = loop._typical, [elite.strategy for elite in elites]
-    means, deviations = loop.critic.predict(*asked).mean(0), loop.critic.mean_uncertainty(*asked)
-    assert [elite.gain for elite in elites] == pytest.approx(means - 2 * deviations)
+    means = loop.critic.predict(loop._typical, [elite.strategy for elite in elites]).mean(0)
+    assert [elite.gain for elite in elites] == pytest.approx(sorted(means, reverse=True))
 
 
 def test_a_child_takes_the_traits_that_a_guess_favours_and_sheds_the_others():
@@ -82,9 +81,18 @@ def test_a_child_takes_the_traits_that_a_guess_favours_and_sheds_the_others():
     assert child.lineage.operators == ("mut_F_schema_swap", "mut_drop_traits")
 
 
-def test_two_specialists_cover_more_than_the_second_best_allrounder():
-    gains = np.array([[5.0, 4, 8, 0], [5, 4, 0, 7]])
-    assert (covering(gains, 2), covering(gains, 9)) == ([0, 2], [0, 2, 3])
+@pytest.mark.parametrize(
+    ("move", "stem"),
+    [
+        (Move("mut_T_toggle_simple"), "cite_sources"),
+        (Move("cx_swap_I"), "keyword_stuffing"),
+        (Move("mut_I_new_goal", "Define the main term, then go on"), "define_the_main_term"),
+    ],
+)
+def test_a_child_is_named_for_the_goal_that_it_has(move, stem):
+    seeds = seed_strategies()
+    child = Parents(seeds[6], seeds[0]).breed(move).child
+    assert child.name == f"{stem}-{child.id[:6]}"
 
 
 def test_the_rule_once_allows_one_promising_rewrite():

@@ -74,7 +74,7 @@ class _Run:
         self.config, self.splits, self.parts = config, splits, parts
         self.folder, self.tracker, self.display = folder, tracker, display
         self.env, self.checkpoint = parts.env, parts.checkpoint
-        # Racing ranks its elites by their lower bounds alone.
+        # Racing ranks its elites by their pooled gains alone.
         ranking = {"pnd_weight": 0.0} if config.agent == "racing" else {}
         self.archive, self.iterations = Archive(config.archive.model_copy(update=ranking)), 0
         display.watch(lambda: parts.ledger.journal.additions)

@@ -1,12 +1,14 @@
 """Parents, the moves open to them, and the children that result."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from geo_agents.evolution.operators import OPERATORS
-from geo_env import Genotype, State, Strategy
+from geo_env import Genotype, State, Strategy, seed_strategies
 from geo_env.strategies import Lineage
 
 
@@ -71,8 +73,15 @@ def descendant(genotype: Genotype, operator_id: str, *parents: Strategy) -> Stra
         operators=(*parents[0].lineage.operators, operator_id),
         generation=1 + max(parent.lineage.generation for parent in parents),
     )
-    child = Strategy(name=genotype.strategy_type, genotype=genotype, lineage=lineage)
+    child = Strategy(name=_stem(genotype.instruction.goal), genotype=genotype, lineage=lineage)
     return child.model_copy(update={"name": f"{child.name}-{child.id[:6]}"})
+
+
+@lru_cache(maxsize=256)
+def _stem(goal: str) -> str:
+    """By the goal, as a child keeps its seed's type even when it has none of its traits left."""
+    seeds = {seed.genotype.instruction.goal: seed.name for seed in seed_strategies()}
+    return seeds.get(goal) or "_".join(re.findall(r"\w+", goal.lower())[:4])
 
 
 def propose_at_random(parents: Parents, count: int, rng: np.random.Generator) -> list[Proposal]:
