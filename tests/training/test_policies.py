@@ -105,6 +105,12 @@ def test_a_wrong_config_is_refused_before_the_folder_is_taken(run, changes, mess
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("action", ["reject", "penalise"])
+def test_recorded_gains_are_not_mixed_with_faithful_ones(config_file, recording, action, tmp_path):
+    result = geo_train(config_file, f"recording={recording}", f"fidelity={action}", out=tmp_path)
+    assert (result.exit_code, "count unfaithful rewrites" in result.output) == (1, True)
+
+
 def test_agenticgeo_aligns_on_a_recording_without_labelling(config_file, recording, tmp_path):
     result = geo_train(
         config_file, f"recording={recording}", "evolution.iterations=0", out=tmp_path

@@ -136,6 +136,15 @@ class RunConfig(WorldConfig):
         defaults = {"validation_tasks": 0, "stop": "once"} if agent == "racing" else {}
         return {"agent": agent, **defaults, **values}
 
+    @model_validator(mode="after")
+    def _refuse_two_kinds_of_gain(self) -> Self:
+        if self.recording and self.fidelity and self.fidelity.action != "report":
+            raise ValueError(
+                "a recording's gains count unfaithful rewrites too; train without the recording, "
+                "or set fidelity=report"
+            )
+        return self
+
 
 class SimulatorSettings(Settings):
     # A folder or module:factory. None is the fast critic of the recording.
