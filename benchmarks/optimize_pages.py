@@ -11,6 +11,7 @@ from pathlib import Path
 import geo_training
 from geo_env import load_tasks
 from geo_env.fidelity import compare_facts
+from geo_training.intervals import estimate
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
 
-    totals = Counter()
+    totals, measured, predicted = Counter(), [], []
     for task in load_tasks(options.dataset, options.split):
         (folder := options.out / task.id).mkdir(parents=True, exist_ok=True)
         files = [folder / f"source-{n + 1}.txt" for n in range(len(task.sources))]
@@ -41,7 +42,13 @@ def main() -> None:
         print(f"{task.id}: {result.verdict}, {gain}, {kept} accepted, added {added}", flush=True)
         totals.update({result.verdict: 1, "with added facts": bool(added)})
         totals.update(rewrites=len(result.attempts), accepted=kept, passages=len(result.passages))
+        if kept:
+            measured.append(result.measurement.overall.gain.mean)
+            predicted.append(result.predicted_gain)
     print(dict(totals))
+    for name, gains in {"Measured": measured, "Predicted": predicted}.items():
+        if len(gains) > 1:
+            print(f"{name} on {len(gains)} rewritten pages: {estimate(gains).points()}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Agents for the GEO environments: racing, the parts of AgenticGEO, and baselines."""
 
-from geo_agents.agent import load
+from geo_agents.agent import BUILT_IN_RUN, load
 from geo_agents.archive import Archive, ArchiveSettings
 from geo_agents.baselines import (
     A2C,
@@ -31,6 +31,7 @@ from geo_env import FastCritic
 
 __all__ = [
     "A2C",
+    "BUILT_IN_RUN",
     "DQN",
     "PPO",
     "Agent",

@@ -13,6 +13,9 @@ from geo_env.settings import Settings
 from geo_env.simulation import open_critic
 from geo_env.storage import read_versioned, write_versioned
 
+# Racing's archive and critic, trained on MS MARCO for the extractive engine.
+BUILT_IN_RUN = Path(__file__).parent / "built_in_run"
+
 BASELINES: dict[str, type[Baseline[Settings]]] = {
     kind.kind: kind for kind in (getattr(baselines, name) for name in baselines.__all__)
 }

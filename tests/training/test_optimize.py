@@ -2,14 +2,17 @@
 
 import json
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from typer.testing import CliRunner
 
+import geo_agents
 import geo_training
 import scripted
-from geo_env import ConfigError, load_tasks, seed_strategies
+from geo_env import ConfigError, PooledCritic, load_tasks, seed_strategies
 from geo_env.rewriting import Rewrite
+from geo_env.strategies import load_pool
 from geo_training.cli import app
 from runs import geo_train
 
@@ -85,7 +88,7 @@ def test_a_better_page_is_measured_in_every_position_and_written(optimize, tmp_p
 
 @pytest.mark.parametrize("ending", ["SIMPLE", "indeed"])
 def test_a_page_that_is_no_better_stays_as_it_was(optimize, ending, tmp_path):
-    assert optimize(ending, rivals=1).verdict == "no_better"
+    assert optimize(ending, rivals=4).verdict == "no_better"
     assert (tmp_path / "out/optimized.md").read_text() == PAGE
     assert "no better" in report_of(tmp_path).select_one(".verdict").text
 
@@ -113,7 +116,7 @@ def test_an_unfaithful_rewrite_is_dropped_and_the_next_strategy_tried(optimize, 
 
 def test_if_nothing_passes_the_original_is_kept_unless_the_user_insists(optimize, tmp_path):
     result = optimize("for 99 years", max_attempts=9)
-    assert (result.verdict, result.text, len(result.attempts)) == ("unchanged", PAGE, 6)
+    assert (result.verdict, result.text, len(result.attempts)) == ("unchanged", PAGE, 9)
     assert "99 years" in optimize("for 99 years", keep_unfaithful=True).text
     assert "added number: 99" in report_of(tmp_path).text
 
@@ -123,6 +126,39 @@ def test_supplied_facts_reach_the_rewriter_and_pass_the_check(optimize, tmp_path
     result = optimize("for 98 years", "for 99 years", facts=tmp_path / "facts.txt")
     assert [attempt.kept for attempt in result.attempts] == [False, True]
     assert Editor.requests[0].facts == "A lease may run for ninety-nine years."
+
+
+def test_strategies_that_ask_for_facts_go_first_where_there_are_some(optimize, tmp_path):
+    (tmp_path / "facts.txt").write_text("A lease may run for ninety-nine years.\n")
+    result = optimize("for 98 years", facts=tmp_path / "facts.txt")
+    tried = [attempt.strategy for attempt in result.attempts]
+    assert (set(tried[:3]), len(set(tried))) == (INVENTIVE, 6)
+
+
+def test_by_default_one_elite_of_the_built_in_run_is_applied(optimize):
+    (applied,) = optimize(max_rewrites=3).strategies
+    (elite,) = (each for each in load_pool(geo_agents.BUILT_IN_RUN) if each.name == applied)
+    assert elite not in seed_strategies()
+    assert isinstance(geo_agents.load(geo_agents.BUILT_IN_RUN).critic, PooledCritic)
+    assert len(optimize(max_rewrites=3, stop="fixed").strategies) == 3
+
+
+def test_where_no_gain_is_expected_it_says_how_to_try_anyway(optimize, tmp_path, monkeypatch):
+    monkeypatch.setattr(PooledCritic, "predict", lambda _, a, b: np.full((len(a), len(b)), -0.1))
+    result = optimize()
+    assert (result.verdict, result.attempts) == ("unchanged", [])
+    assert "stop=fixed" in report_of(tmp_path).select_one(".verdict").text
+    assert optimize(stop="fixed").verdict == "unmeasured"
+
+
+def test_seeds_stand_in_for_elites_that_all_ask_for_facts(optimize, config_file, tmp_path):
+    run = tmp_path / "run"
+    assert geo_train(config_file, out=run).exit_code == 0
+    archive = geo_agents.Archive()
+    archive.refill([(seed, 0.1) for seed in seed_strategies() if seed.invents_facts])
+    archive.save(run / "archive.json")
+    (applied,) = optimize(run=run, stop="fixed").strategies
+    assert applied in {seed.name for seed in seed_strategies()} - INVENTIVE
 
 
 def test_a_page_of_5000_words_is_rewritten_to_its_end(optimize, tmp_path):
@@ -135,7 +171,7 @@ def test_a_page_of_5000_words_is_rewritten_to_its_end(optimize, tmp_path):
 def test_a_pages_markup_stays_text_in_the_report(optimize, tmp_path):
     markup = "<script>alert(1)</script> {{ 7 * 7 }} {% raw %}"
     (tmp_path / "<b>.md").write_text(f"# {markup}\n\n{PROSE} {markup}\n")
-    optimize("<img src=x>", "indeed", page="<b>.md", queries=f"law {markup}", rivals=1)
+    optimize("<img src=x>", "indeed", page="<b>.md", queries=f"law {markup}", rivals=4)
     report = report_of(tmp_path)
     assert not report.select("script, img, link, a, h1 b")
     assert report.text.count(markup) >= 4

@@ -233,6 +233,8 @@ class OptimizeConfig(WorldConfig):
     # For each passage: rewrites that are accepted, and that are tried.
     max_rewrites: PositiveInt = 3
     max_attempts: PositiveInt = 6
+    # None is the run's own rule.
+    stop: StopRuleName | None = None
     # Engine calls for each query and text, rounded up to fill the positions evenly.
     calls: int = Field(default=10, ge=2)
     # The check's models and limits. Only keep_unfaithful lets a rewrite that fails it through.

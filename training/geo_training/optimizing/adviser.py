@@ -5,13 +5,14 @@ from pathlib import Path
 
 import geo_agents
 from geo_agents import TabuPlanner
-from geo_env import ConfigError, FastCritic, State, Strategy, Task, load_recording
+from geo_agents.planner import STOP_RULES, StopRuleName
+from geo_env import ConfigError, FastCritic, State, Strategy, Task, load_recording, seed_strategies
 from geo_env.core import TaskFeatures
 from geo_env.models import CallCache
 from geo_env.models.encoders import SentenceEncoder
 from geo_env.strategies import load_pool
 from geo_env.strategies.pool import ARCHIVE_FILE
-from geo_training import run_folder
+from geo_training.run_folder import trained_engine
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,19 @@ class Adviser:
         return state
 
 
-def open_adviser(run: Path | None, has_facts: bool, cache: CallCache) -> Adviser:
-    if run is None:
-        recording = load_recording()
-        planner, pool = TabuPlanner(FastCritic.load()), recording.pool
-        engine = recording.provenance["engine"]["name"]
-    elif (run / ARCHIVE_FILE).exists() and isinstance(agent := geo_agents.load(run), TabuPlanner):
-        planner, pool, engine = agent, load_pool(run), run_folder.trained_engine(run)
-    else:
+def open_adviser(run: Path | None, stop: StopRuleName | None, cache: CallCache) -> Adviser:
+    folder = run or geo_agents.BUILT_IN_RUN
+    planner = geo_agents.load(folder) if (folder / ARCHIVE_FILE).exists() else None
+    if not isinstance(planner, TabuPlanner):
         raise ConfigError(
             f"{run} holds no archive. Give a run of racing or AgenticGEO, or leave out --run."
         )
+    if stop:
+        planner = TabuPlanner(planner.critic, STOP_RULES[stop])
     if isinstance(planner.critic, FastCritic):
         planner.critic.cache = cache
-    honest = tuple(strategy for strategy in pool if has_facts or not strategy.invents_facts)
-    if not honest:
-        raise ConfigError(f"Every strategy of {run} asks for new facts. Supply them with --facts.")
-    return Adviser(planner, honest, engine, cache)
+    # The built-in run comes without its summary, which quotes its tasks.
+    engine = trained_engine(run) if run else load_recording().provenance["engine"]["name"]
+    # An archive may have dropped all seeds, and keep only strategies that ask for new facts.
+    pool = {strategy.id: strategy for strategy in (*load_pool(folder), *seed_strategies())}
+    return Adviser(planner, tuple(pool.values()), engine, cache)

@@ -66,7 +66,7 @@ def optimize(
 
     with closing(CallCache(config.cache)) as cache:
         ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
-        adviser = open_adviser(Path(run).expanduser() if run else None, bool(known), cache)
+        adviser = open_adviser(Path(run).expanduser() if run else None, config.stop, cache)
         engine = open_engine(config.engine, cache, Account("engine", ledger)) if others else None
         rewriter = open_rewriter(config.rewriter, cache, Account("rewriter", ledger))
         checker = FidelityChecker(config.fidelity or FidelitySettings(), cache)

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Table
 
 from geo_training.intervals import Estimate
-from geo_training.optimizing.result import VERDICTS, PageResult
+from geo_training.optimizing.result import PageResult
 
 
 def print_result(result: PageResult, console: Console) -> None:
-    console.print(VERDICTS[result.verdict], style="bold")
+    console.print(result.conclusion, style="bold")
     kept = [attempt for attempt in result.attempts if attempt.kept]
     console.print(
         f"Of {len(result.attempts)} rewrites of {len(result.passages)} passages, {len(kept)} were "
@@ -41,7 +41,7 @@ def render_report(result: PageResult) -> str:
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     return templates.get_template("report.html.jinja").render(
-        result=result, verdict=VERDICTS[result.verdict], diff=_word_diff, share=_share
+        result=result, diff=_word_diff, share=_share
     )
 
 

@@ -7,12 +7,16 @@ from geo_training.intervals import Estimate
 
 Verdict = Literal["better", "no_better", "unmeasured", "unchanged"]
 
-VERDICTS: dict[Verdict, str] = {
+_VERDICTS: dict[Verdict, str] = {
     "better": "The rewritten page is cited more.",
     "no_better": "The rewrite is no better than the original, so the original is kept.",
     "unmeasured": "The page is rewritten, but not measured: that needs rivals.",
     "unchanged": "No rewrite was accepted, so the original is kept.",
 }
+_UNTRIED = (
+    "The critic expects no strategy to gain, so the original is kept. To try all the same, set "
+    "stop=fixed."
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class PageResult:
     @property
     def attempts(self) -> list[Attempt]:
         return [attempt for passage in self.passages for attempt in passage.attempts]
+
+    @property
+    def conclusion(self) -> str:
+        return _VERDICTS[self.verdict] if self.attempts else _UNTRIED
 
     @property
     def strategies(self) -> list[str]:

@@ -58,7 +58,11 @@ class Reviser:
             return None
         untried = (s for s in self._adviser.pool if s not in draft.tried)
         pool = [strategy for strategy in untried if draft.facts or not strategy.invents_facts]
-        return self._adviser.planner.choose([draft.state], pool)[0] if pool else None
+        # The critic has seen no rewrite with supplied facts, and so cannot know their worth.
+        first = [] if draft.state.applied else [s for s in pool if s.invents_facts]
+        choose = self._adviser.planner.choose
+        choices = (choose([draft.state], each)[0] for each in (first, pool) if each)
+        return next(filter(None, choices), None)
 
     def _request(self, draft: Draft, strategy: Strategy) -> RewriteRequest:
         seed = derive_seed(self._config.seed, draft.text, strategy.id)
