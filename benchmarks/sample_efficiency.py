@@ -35,6 +35,7 @@ ABLATIONS = {
     "No pooling over traits": (racing, {"spreads": {"trait": 0, "strategy": 0.05}}, *_EARLY),
     "Normal priors": (racing, {"spreads": {"tails": None}}, *_EARLY),
     "No Thompson sampling": (racing, {"boldness": 0}, *_EARLY),
+    "No specialists": (racing, {"specialists": 0}, *_EARLY),
     "No discounting": (racing, {"alarm": None}, ("switching",), 900),
     "AgenticGEO with the pooled critic": (pooled_agenticgeo, {}, ("steady", "interacting"), 1200),
 }

@@ -5,6 +5,7 @@ import scripted
 from geo_agents import Archive, ArchiveSettings, Racing, RacingSettings, TabuPlanner
 from geo_agents.evolution.climbing import climb
 from geo_agents.evolution.proposals import Move, Parents
+from geo_agents.evolution.racing import covering
 from geo_agents.planner import STOP_RULES
 from geo_env import FastCritic, seed_strategies
 from geo_env.simulation import Guess
@@ -48,6 +49,14 @@ def test_it_finds_the_trait_that_no_seed_has_and_suits_the_tone_to_the_task(star
     assert all(len(set(each.measured.strategies)) == 8 for each in rounds)
 
 
+def test_variants_of_one_favourite_do_not_crowd_out_what_suits_other_tasks(start):
+    loop = start(rounds=30)
+    for _ in range(2):
+        list(loop.run())
+        gain = planned_gain(loop)
+    assert gain == pytest.approx(0.35)
+
+
 def test_it_notices_a_changed_engine_and_recovers(start, monkeypatch):
     loop = start(rounds=25)
     list(loop.run())
@@ -79,6 +88,11 @@ def test_a_child_takes_the_traits_that_a_guess_favours_and_sheds_the_others():
     child = climb(parent, [parent], guess, 5, np.random.default_rng(0))
     assert set(child.genotype.traits()) ^ set(parent.genotype.traits()) == {BULLETS, SIMPLE}
     assert child.lineage.operators == ("mut_F_schema_swap", "mut_drop_traits")
+
+
+def test_two_specialists_cover_more_than_the_second_best_allrounder():
+    gains = np.array([[5.0, 4, 8, 0], [5, 4, 0, 7]])
+    assert (covering(gains, 2), covering(gains, 9)) == ([0, 2], [0, 2, 3])
 
 
 @pytest.mark.parametrize(

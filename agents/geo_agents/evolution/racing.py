@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from geo_agents.archive import Archive
@@ -28,6 +29,9 @@ class RacingSettings(Settings):
     # How far the guesses stray from the posterior's mean, in its standard deviations.
     boldness: NonNegativeFloat = 1.5
     spreads: Spreads = Spreads()
+    # Places that go to the strategies which together suit the most tasks, whatever their means.
+    # Without them, variants of the best on average can crowd out what suits the other tasks.
+    specialists: NonNegativeInt = 8
     # Accumulated shortfall, in standard deviations, that shows a changed engine. None never does.
     alarm: PositiveFloat | None = 5.0
 
@@ -115,6 +119,19 @@ class Racing:
     def _readmit(self, entrants: Sequence[Strategy]) -> None:
         """Every elite earns its place anew. Only what the engine has measured gets one."""
         field = self.archive.strategies() + [s for s in entrants if s not in self.archive]
-        means = self.critic.predict(self._typical, field).mean(axis=0).tolist()
-        self.archive.refill(sorted(zip(field, means, strict=True), key=lambda offer: -offer[1]))
+        gains = self.critic.predict(self._typical, field)
+        means = gains.mean(axis=0).tolist()
+        by_mean = sorted(range(len(field)), key=lambda i: -means[i])
+        order = dict.fromkeys(covering(gains, self.settings.specialists) + by_mean)
+        self.archive.refill([(field[i], means[i]) for i in order])
         self.critic.retain(self.archive.strategies())
+
+
+def covering(gains: NDArray[np.float64], most: int) -> list[int]:
+    """Columns, each the one that adds most to the rows' best gains so far, while any does."""
+    chosen: list[int] = []
+    best = gains.min(axis=1, keepdims=True)
+    while len(chosen) < most and (added := (gains - best).clip(0).sum(axis=0)).max() > 0:
+        chosen.append(int(added.argmax()))
+        best = np.maximum(best, gains[:, chosen[-1:]])
+    return chosen
