@@ -5,6 +5,8 @@ train_split: 0-199
 test_split: 500-599
 validation_tasks: 0
 agents: [racing, agenticgeo, best_fixed, bandits]
+variants:
+  no_specialists: {agent: racing, racing: {specialists: 0}}
 train_env: sim
 align_on_recording: true
 critic_class: fast
