@@ -31,11 +31,19 @@ log = logging.getLogger(__name__)
 
 _WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 _MOST_DEFAULT_WORKERS = 4  # each holds a copy of the weights
-# CTranslate2 reallocates its attention cache, a little larger, at every token. That fragments
-# glibc's heap to three times the memory needed, unless large blocks are mapped by themselves.
+# CTranslate2 reallocates its attention cache, a little larger, at every token. Mapping each block
+# anew spends a third of the time in page faults, and a heap fragments to three times the need.
+# So there is one heap, without the caches of small chunks that keep freed blocks from merging.
 _ALLOCATOR = ":".join(
     f"glibc.malloc.{setting}"
-    for setting in ("mmap_threshold=4194304", "trim_threshold=134217728", "hugetlb=1")
+    for setting in (
+        "mmap_threshold=33554432",
+        "trim_threshold=134217728",
+        "hugetlb=1",
+        "arena_max=1",
+        "tcache_count=0",
+        "mxfast=0",
+    )
 )
 # On Intel, packed weights take 0.9 GB more a worker for the default model, for the same replies.
 _WORKER_ENVIRONMENT = {"GLIBC_TUNABLES": _ALLOCATOR, "CT2_PACKED_GEMM": "0"}
