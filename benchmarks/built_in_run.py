@@ -3,15 +3,14 @@
 import argparse
 
 import geo_agents
-from geo_env import Evaluator, load_tasks, seed_strategies
+from geo_agents.critic import mean_gains
+from geo_env import Evaluator, load_recording, load_tasks
 from geo_env.engines import open_engine
 from geo_env.models import CallCache
 from geo_env.rewriting import open_rewriter
 from geo_env.strategies import load_pool
 from geo_training import held_out
 from geo_training.intervals import estimate, paired_difference
-
-BEST_SEED = "authoritative"  # in the built-in recording
 
 
 def main() -> None:
@@ -23,7 +22,8 @@ def main() -> None:
     cache, tasks = CallCache(True), load_tasks(options.dataset, options.split)
     evaluator = Evaluator(open_engine("extractive", cache), open_rewriter({"batch_size": 5}, cache))
     planner, pool = geo_agents.load(geo_agents.BUILT_IN_RUN), load_pool(geo_agents.BUILT_IN_RUN)
-    best_seed = next(seed for seed in seed_strategies() if seed.name == BEST_SEED)
+    means = mean_gains(list(load_recording().select("train").labels(chains=False)))
+    best_seed = max(means, key=means.__getitem__)
     policies = {
         "doing nothing": held_out.do_nothing,
         "the built-in run": lambda states: planner.choose(states, pool),
