@@ -1,0 +1,79 @@
+version: 1
+seed: 0
+dataset: builtin
+train_split: train
+test_split: test
+train_tasks: 3
+test_tasks: 2
+engine:
+  model: scripted:noisy_engine
+  backend: auto
+  device: auto
+  context_length: null
+  batch_size: null
+  workers: null
+  vllm: {}
+  served_model: null
+  api_key_env: null
+  concurrency: 32
+  timeout: 300.0
+  retries: 6
+  max_n: null
+  max_tokens_field: max_tokens
+  omit: []
+  reasoning_tokens: 0
+  extra_body: {}
+  detect_cut_prompts: true
+  citations: attributed
+  temperature: 0.5
+  max_tokens: null
+rewriter:
+  model: scripted:SigningRewriter
+  backend: auto
+  device: auto
+  context_length: null
+  batch_size: null
+  workers: null
+  vllm: {}
+  served_model: null
+  api_key_env: null
+  concurrency: 32
+  timeout: 300.0
+  retries: 6
+  max_n: null
+  max_tokens_field: max_tokens
+  omit: []
+  reasoning_tokens: 0
+  extra_body: {}
+  detect_cut_prompts: true
+  temperature: 0.5
+  max_growth: 1.6
+  extra_tokens: 64
+samples: null
+metric: word
+uncited: zero
+cache: false
+max_paid_calls: null
+max_paid_tokens: null
+tasks_per_batch: null
+agent: linucb
+agent_settings:
+  dimensions: 1
+env: replay
+report_env: null
+report_engine: null
+episodes: 32
+num_envs: null
+recording: recording.npz
+simulator:
+  critic: null
+  pessimism: 0.0
+strategies: null
+pool_size: null
+max_rewrites: null
+reward: step
+stop: positive
+budget: null
+comparator_tasks: 8
+regret_every: 2
+fidelity: null

@@ -1,0 +1,129 @@
+version: 1
+seed: 0
+dataset: tasks.jsonl
+train_split: train
+test_split: test
+train_tasks: 3
+test_tasks: 2
+engine:
+  model: scripted:noisy_engine
+  backend: auto
+  device: auto
+  context_length: null
+  batch_size: null
+  workers: null
+  vllm: {}
+  served_model: null
+  api_key_env: null
+  concurrency: 32
+  timeout: 300.0
+  retries: 6
+  max_n: null
+  max_tokens_field: max_tokens
+  omit: []
+  reasoning_tokens: 0
+  extra_body: {}
+  detect_cut_prompts: true
+  citations: attributed
+  temperature: 0.5
+  max_tokens: null
+rewriter:
+  model: scripted:SigningRewriter
+  backend: auto
+  device: auto
+  context_length: null
+  batch_size: null
+  workers: null
+  vllm: {}
+  served_model: null
+  api_key_env: null
+  concurrency: 32
+  timeout: 300.0
+  retries: 6
+  max_n: null
+  max_tokens_field: max_tokens
+  omit: []
+  reasoning_tokens: 0
+  extra_body: {}
+  detect_cut_prompts: true
+  temperature: 0.5
+  max_growth: 1.6
+  extra_tokens: 64
+samples: null
+metric: word
+uncited: zero
+cache: false
+max_paid_calls: null
+max_paid_tokens: null
+tasks_per_batch: null
+agent: racing
+recording: null
+validation_tasks: 0
+report_engine: null
+budget: null
+fidelity: null
+racing:
+  labelled_tasks: 2
+  rounds: 2
+  entrants: 2
+  moves: 1
+  boldness: 1.5
+  spreads:
+    trait: 0.03
+    strategy: 0.015
+    task: 0.2
+    tails: 3.0
+  specialists: 8
+  alarm: 5.0
+critic_class: lm
+critic:
+  model: model
+  device: auto
+  lora_rank: 1
+  lora_alpha: 32.0
+  lora_dropout: 0.05
+  learning_rate: 0.001
+  max_gradient_norm: 1.0
+  document_tokens: 1024
+  head_width: 4
+  batch_size: 2
+  regression_weight: 0.2
+  warmup_epochs: 1
+  epochs: 2
+  dense_top: 5
+  global_pairs: 10
+evolver:
+  model: model
+  device: auto
+  lora_rank: 1
+  lora_alpha: 32.0
+  lora_dropout: 0.05
+  learning_rate: 0.0002
+  max_gradient_norm: 1.0
+  document_tokens: 256
+  choice_temperature: 2.0
+  temperature: 0.8
+  phrase_tokens: 2
+  awr_temperature: 1.0
+  max_weight: 20.0
+archive:
+  cell_capacity: 3
+  capacity: 10
+  pool_size: 10
+  pnd_weight: 0.3
+  max_similarity: 0.9
+  ngram: 3
+evolution:
+  iterations: 3
+  parents: 2
+  neural_children: 3
+  symbolic_children: 3
+  exploit: 2
+  explore: 1
+  sibling_weight: 0.8
+  critic_updates: 2
+  evolver_updates: 2
+  batch_size: 2
+regret_every: 2
+stop: once
+max_rewrites: 3
