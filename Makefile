@@ -5,13 +5,17 @@ INSTALLED := .venv/.installed
 # Compiling every installed module takes minutes, so only those that get imported are compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow lint install
 
 demo: $(INSTALLED)
 	$(BIN)/geo train demo --out runs/demo
 
+# A test process for each core, with one thread each.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,14 +3,10 @@
 import argparse
 
 import geo_agents
-from geo_agents.critic import mean_gains
-from geo_env import Evaluator, load_recording, load_tasks
-from geo_env.engines import open_engine
-from geo_env.models import CallCache
-from geo_env.rewriting import open_rewriter
-from geo_env.strategies import load_pool
-from geo_training import held_out
-from geo_training.intervals import estimate, paired_difference
+from geo_agents.baselines.fixed import OwnStrategy
+from geo_agents.search.ranking import mean_gains
+from geo_env import GEOEnv, load_recording
+from geo_training.results.statistics import estimate, paired_difference
 
 
 def main() -> None:
@@ -19,22 +15,20 @@ def main() -> None:
     parser.add_argument("--split", default="600-699")
     options = parser.parse_args()
 
-    cache, tasks = CallCache(True), load_tasks(options.dataset, options.split)
-    evaluator = Evaluator(open_engine("extractive", cache), open_rewriter({"batch_size": 5}, cache))
-    planner, pool = geo_agents.load(geo_agents.BUILT_IN_RUN), load_pool(geo_agents.BUILT_IN_RUN)
+    world = {"engine": "extractive", "rewriter": {"batch_size": 5}, "max_rewrites": 1}
+    seeds = GEOEnv(options.dataset, split=options.split, **world)
+    evolved = GEOEnv(seeds.tasks, strategies=geo_agents.BUILT_IN_RUN, **world)
     means = mean_gains(list(load_recording().select("train").labels(chains=False)))
-    best_seed = max(means, key=means.__getitem__)
-    policies = {
-        "doing nothing": held_out.do_nothing,
-        "the built-in run": lambda states: planner.choose(states, pool),
-        "the best seed": held_out.apply_once(best_seed),
+    agents = {
+        "doing nothing": (geo_agents.DoNothing(seeds), seeds),
+        "the built-in run": (geo_agents.load(geo_agents.BUILT_IN_RUN), evolved),
+        "the best seed": (OwnStrategy(max(means, key=means.__getitem__)), seeds),
     }
 
-    gains = {}
-    print(f"{len(tasks)} tasks, {evaluator.engine.name}, {evaluator.rewriter.name}")
-    for name, policy in policies.items():
-        episodes = held_out.play(evaluator, tasks, policy, max_rewrites=1, seed=0)
-        gains[name] = [last.share - first.share for first, last in episodes]
+    gains, evaluator = {}, seeds.evaluator
+    print(f"{len(seeds.tasks)} tasks, {evaluator.engine.name}, {evaluator.rewriter.name}")
+    for name, (agent, env) in agents.items():
+        gains[name] = geo_agents.evaluate(agent, env)
         print(f"{name}: {estimate(gains[name]).points()}", flush=True)
     difference = paired_difference(gains["the built-in run"], gains["the best seed"])
     print(f"the built-in run less the best seed: {difference.points()}")

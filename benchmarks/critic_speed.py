@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from geo_agents import LMCritic
-from geo_agents.evolution import Parents, propose_at_random
+from geo_agents.search.proposals import Parents, propose_at_random
 from geo_env import load_tasks, seed_strategies
 
 

@@ -1,8 +1,5 @@
 """One agent's learning curve in one synthetic world, for sample_efficiency.py."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 
 from geo_agents import (
@@ -10,18 +7,17 @@ from geo_agents import (
     ArchiveSettings,
     CoEvolution,
     EvolutionSettings,
+    PooledCritic,
     Racing,
     RacingSettings,
     TabuPlanner,
 )
-from geo_agents.agent import BASELINES
-from geo_agents.critic import mean_gains
-from geo_agents.planner import STOP_RULES
-from geo_env import FastCritic, GEOEnv, PooledCritic
-from geo_training.labelling import label
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from noisy_worlds import World
+from geo_agents.registry import find
+from geo_agents.search.labelling import label
+from geo_agents.search.planner import STOP_RULES
+from geo_agents.search.ranking import mean_gains
+from geo_env import FastCritic, GEOEnv
+from geo_env.synthetic.noisy import World
 
 # The paper's agent labels 30 tasks, and then makes Table 6's 100 iterations of 9 calls.
 CALLS, SWITCH = list(range(50, 1201, 50)), 600
@@ -60,7 +56,7 @@ class Trial:
 
     def _open(self, tasks):
         models = {"engine": self.world, "rewriter": self.world, "cache": False}
-        env = GEOEnv(tasks, encoder="noisy_worlds:WordEncoder", max_rewrites=1, **models)
+        env = GEOEnv(tasks, encoder="geo_env.synthetic.noisy:WordEncoder", max_rewrites=1, **models)
         env.evaluator.restart(self.seed)
         return env
 
@@ -99,7 +95,7 @@ def racing(trial, **changes):
 
 def bandit(trial, kind):
     env = trial.env
-    agent, actions = BASELINES[kind](env, seed=trial.seed), [None, *env.pool]
+    agent, actions = find(kind).agent_type(env, seed=trial.seed), [None, *env.pool]
     tasks = np.random.default_rng(trial.seed)
 
     def episode():

@@ -12,8 +12,8 @@ from rich.console import Console
 
 from geo_env import GEOEnv, State
 from geo_env.models import DEFAULT_MODEL
-from geo_training.intervals import paired_difference
-from geo_training.progress import Display
+from geo_env.progress import Display
+from geo_training.results.statistics import paired_difference
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import geo_training
 from geo_env import load_tasks
 from geo_env.fidelity import compare_facts
-from geo_training.intervals import estimate
+from geo_training.results.statistics import estimate
 
 
 def main() -> None:

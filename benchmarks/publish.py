@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from geo_training.benchmark import load_results
-from geo_training.benchmark.plots import plots
-from geo_training.benchmark.standings import standings
-from geo_training.benchmark.tables import markdown, tables
+from geo_training.results.plots import plots
+from geo_training.results.standings import standings
+from geo_training.results.tables import markdown, tables
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import geo_agents
-from geo_agents.agent import BASELINES
-from geo_training.regret import VectorRegretLogger, growth_exponent
+from geo_agents.registry import find
+from geo_env.wrappers import VectorRegretLogger, growth_exponent
 
 AGENTS = ("random", "best_fixed", "linucb", "thompson", "ppo", "maskable_ppo", "a2c", "dqn")
 TAGS = {"GEO-Sim-v0": "regret/predicted_cumulative", "GEO-Replay-v0": "regret/cumulative"}
@@ -20,7 +20,7 @@ TAGS = {"GEO-Sim-v0": "regret/predicted_cumulative", "GEO-Replay-v0": "regret/cu
 def curve(name, kind, seed, episodes):
     with tempfile.TemporaryDirectory() as folder:
         with closing(VectorRegretLogger(gym.make_vec(name, 16), folder)) as envs:
-            geo_agents.train(BASELINES[kind](envs, seed=seed), envs, episodes[-1], seed)
+            geo_agents.train(find(kind).agent_type(envs, seed=seed), envs, episodes[-1], seed)
         events = EventAccumulator(folder, size_guidance={"scalars": 0}).Reload().Scalars(TAGS[name])
     return np.interp(episodes, [e.step for e in events], [e.value for e in events])
 

@@ -18,13 +18,14 @@ from efficiency_runs import CALLS, SWITCH, agenticgeo, bandit, curve, pooled_age
 from matplotlib import pyplot
 
 from geo_env.storage import read_versioned, write_versioned
-from geo_training.intervals import estimate, paired_difference
-from noisy_worlds import KINDS
+from geo_env.synthetic.noisy import KINDS
+from geo_training.results.statistics import estimate, paired_difference
 
 FORMAT, FIRST_SEED = ("geo-efficiency-curves", 1), 1000
 AGENTS = {
     "racing": (racing, {}),
     "agenticgeo": (agenticgeo, {}),
+    "agenticgeo, centred": (agenticgeo, {"centre_gains": True}),
     "linucb": (bandit, {"kind": "linucb"}),
     "thompson": (bandit, {"kind": "thompson"}),
 }
@@ -79,13 +80,18 @@ def print_curves(kind, runs):
 
 
 def print_ratio(kind, runs):
-    ours, theirs = runs["racing"], runs["agenticgeo"]
+    """Against whichever setting of AgenticGEO ends higher."""
+    papers = [name for name in runs if name.startswith("agenticgeo")]
+    rival = max(papers, key=lambda name: runs[name][:, -1].mean())
+    ours, theirs = runs["racing"], runs[rival]
+    centring = paired_difference(*(runs[name][:, -1].tolist() for name in reversed(papers)))
+    print(f"\nCentred gains change AgenticGEO's final gain by {centring.points()}.")
     start = SWITCH if kind == "switching" else 0
     resamples = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
     low, high = np.quantile([ratio(ours[r], theirs[r], start) for r in resamples], [0.025, 0.975])
     found = ratio(ours, theirs, start)
     print(
-        f"\nRacing reaches AgenticGEO's final gain in {(CALLS[-1] - start) / found:.0f} of "
+        f"Racing reaches the final gain of {rival} in {(CALLS[-1] - start) / found:.0f} of "
         f"{CALLS[-1] - start} calls{' after the change' if start else ''}: {found:.1f}x "
         f"({low:.1f} to {high:.1f}). Its final lead is "
         f"{paired_difference(ours[:, -1].tolist(), theirs[:, -1].tolist()).points()}."
@@ -141,7 +147,8 @@ def main() -> None:
     worlds, ratios = {}, []
     for kind in KINDS:
         best_bandit = max(("linucb", "thompson"), key=lambda name: runs(name, kind)[:, -1].mean())
-        worlds[kind] = {name: runs(name, kind) for name in ("racing", "agenticgeo", best_bandit)}
+        shown = ("racing", "agenticgeo", "agenticgeo, centred", best_bandit)
+        worlds[kind] = {name: runs(name, kind) for name in shown}
         print_curves(kind, worlds[kind])
         ratios.append(print_ratio(kind, worlds[kind]))
     if options.plot:

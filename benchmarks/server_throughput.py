@@ -11,12 +11,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from geo_agents.search.labelling import label_batches
 from geo_env import GEOEnv, load_tasks
 from geo_env.engines import open_engine
 from geo_env.models import Account, CallCache, Ledger
 from geo_env.rewriting import open_rewriter
 from geo_training.config import RunConfig
-from geo_training.labelling import label_batches
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import mock_server

@@ -11,13 +11,12 @@ import numpy as np
 from scipy import stats
 
 import geo_agents
-from geo_agents.agent import BASELINES
-from geo_agents.critic.ranking import ranking_quality
-from geo_agents.planner import TabuPlanner, stop_unless_positive
+from geo_agents.registry import find
+from geo_agents.search.planner import TabuPlanner, stop_unless_positive
+from geo_agents.search.ranking import ranking_quality
 from geo_env import FastCritic, load_recording, load_tasks
-from geo_env.recordings import task_digest
-from geo_env.simulation import Pessimistic
-from geo_training.intervals import estimate, paired_difference
+from geo_env.surrogate import Pessimistic, task_digest
+from geo_training.results.statistics import estimate, paired_difference
 
 AGENTS = "best_fixed,planner,linucb,thompson,ppo,maskable_ppo,a2c,dqn"
 
@@ -50,7 +49,7 @@ def trained(kind, pessimism, episodes, steps):
     if kind == "planner":
         return TabuPlanner(Pessimistic(FastCritic.load(), pessimism), stop_unless_positive)
     envs = gym.make_vec("GEO-Sim-v0", 16, pessimism=pessimism, max_rewrites=steps)
-    agent = BASELINES[kind](envs)
+    agent = find(kind).agent_type(envs)
     geo_agents.train(agent, envs, episodes)
     return agent
 

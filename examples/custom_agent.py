@@ -4,8 +4,8 @@ import gymnasium as gym
 import numpy as np
 
 import geo_agents
-from geo_training.intervals import estimate
-from geo_training.regret import VectorRegretLogger
+from geo_env.wrappers import VectorRegretLogger
+from geo_training.results.statistics import estimate
 
 
 class EpsilonGreedy:

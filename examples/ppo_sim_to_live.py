@@ -3,7 +3,7 @@
 import gymnasium as gym
 
 import geo_agents
-from geo_training.regret import VectorRegretLogger
+from geo_env.wrappers import VectorRegretLogger
 
 if __name__ == "__main__":
     envs = VectorRegretLogger(gym.make_vec("GEO-Sim-v0", num_envs=64), "runs/ppo")

@@ -3,7 +3,7 @@
 import gymnasium as gym
 
 import geo_agents
-from geo_training.intervals import estimate
+from geo_training.results.statistics import estimate
 
 
 class LeadWithTheQuery:

@@ -1,7 +1,10 @@
 """The world of Generative Engine Optimization. Importing it registers the environments."""
 
+from typing import TYPE_CHECKING
+
 import gymnasium
 
+from geo_env import released
 from geo_env.core import Evaluator, GainModel, Labelled, State
 from geo_env.envs import GEOEnv, ReplayEnv, SimEnv, TextEnv
 from geo_env.errors import (
@@ -13,10 +16,10 @@ from geo_env.errors import (
     StorageError,
     TaskError,
 )
-from geo_env.recordings import Recording, load_recording
+from geo_env.forwarding import forwarding, keep_modules
 from geo_env.scoring import Impressions, impressions
-from geo_env.simulation import FastCritic, PooledCritic
 from geo_env.strategies import Genotype, Strategy, seed_strategies
+from geo_env.surrogate import FastCritic, Recording, load_recording
 from geo_env.tasks import Task, load_tasks
 from geo_env.text_reward import TextReward
 
@@ -49,6 +52,10 @@ __all__ = [
     "load_tasks",
     "seed_strategies",
 ]
+
+keep_modules(released.MODULES)
+if not TYPE_CHECKING:
+    __getattr__ = forwarding(__name__, released.NAMES)
 
 for _id, _name in (
     ("GEO", "GEO"),

@@ -7,13 +7,19 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from geo_env.errors import StorageError
+
+T = TypeVar("T")
+
+_PIECE_FORMAT = ("geo-benchmark-piece", 1)
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -91,3 +97,16 @@ def _read(
         yield document
     except (KeyError, TypeError, ValueError) as error:
         raise StorageError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+
+
+def kept(path: Path, kind: type[T], make: Callable[[], T]) -> T:
+    """The dataclass that is stored at `path`, made first if it is not there."""
+    if not path.exists():
+        piece: Any = make()
+        write_versioned(path, *_PIECE_FORMAT, asdict(piece))
+    return read_piece(path, kind)
+
+
+def read_piece(path: Path, kind: type[T]) -> T:
+    with read_versioned(path, *_PIECE_FORMAT) as saved:
+        return TypeAdapter(kind).validate_python(saved)

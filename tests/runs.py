@@ -10,13 +10,22 @@ from itertools import count
 
 from typer.testing import CliRunner
 
-import geo_training.train
-from geo_agents import LMCritic
+import geo_agents.agenticgeo.method
+from geo_agents import LMCritic, baselines
 from geo_training.cli import app
 
 # Its children start with torch imported, which saves seconds each.
 _FORKING = multiprocessing.get_context("forkserver")
-_FORKING.set_forkserver_preload(["geo_training.train", "sentence_transformers"])
+_FORKING.set_forkserver_preload(
+    ["geo_training.train", "geo_agents.agenticgeo.lm_critic", "sentence_transformers"]
+)
+
+# Those that can be made for any environment.
+BASELINES = {
+    kind.kind: kind
+    for kind in (getattr(baselines, name) for name in baselines.__all__)
+    if kind.kind not in ("best_sequence", "optimal")
+}
 
 
 def geo_train(*arguments, out):
@@ -37,7 +46,7 @@ def start_train(*arguments, out, kill_at_critic_step=None, largest_file=None):
 
 def _train(command, kill_at_critic_step, largest_file):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    geo_training.train._SECONDS_BETWEEN_CHECKPOINTS = 0
+    geo_agents.agenticgeo.method._SECONDS_BETWEEN_CHECKPOINTS = 0
     if largest_file:  # writes past it fail as on a full disk
         sys.dont_write_bytecode = True
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

@@ -1,106 +1,10 @@
-"""A synthetic world with known preferences, which depend on the task.
-
-The rewriter stamps a document with the strategy's traits. The engine pays for an assertive tone
-on legal queries and a simple one on cooking queries, and for a bullet list on both. No seed
-writes a bullet list, so evolution has something to find.
-"""
+"""The scripted world, with the scripted models and agents that only tests need."""
 
 import re
 
-import numpy as np
-
-from geo_env import Task
-from geo_env.engines import Answer
 from geo_env.models import Completion, Reply
-from geo_env.rewriting import Rewrite
-from geo_env.scoring import CitedSentence
-
-SUBJECTS = {
-    "law": "lease will patent divorce lawsuit visa permit contract deed loan fine trust",
-    "cooking": "bread soup rice pasta salad curry cake stew fish eggs beans pie",
-}
-PREFERENCES = {
-    "law": {"ASSERTIVE": 0.2, "SIMPLE": -0.1, "BULLETS": 0.15},
-    "cooking": {"ASSERTIVE": -0.1, "SIMPLE": 0.2, "BULLETS": 0.15},
-}
-
-
-def make_tasks():
-    """24 tasks, of law and cooking by turns."""
-    tasks = []
-    for subjects in zip(*map(str.split, SUBJECTS.values()), strict=True):
-        for topic, subject in zip(SUBJECTS, subjects, strict=True):
-            sources = [f"Page {n} on {topic} tells of {subject}." for n in range(5)]
-            tasks.append(Task(f"{topic}-{subject}", f"{topic} {subject}", sources, len(tasks) % 5))
-    return tasks
-
-
-def traits(strategy):
-    genotype = strategy.genotype
-    present = {
-        "ASSERTIVE": genotype.tone.assertive,
-        "SIMPLE": genotype.tone.simple,
-        "BULLETS": genotype.format.output_schema == "bullets",
-    }
-    return [name for name, on in present.items() if on]
-
-
-def true_gain(task, strategy):
-    return sum(PREFERENCES[task.query.split()[0]][name] for name in traits(strategy))
-
-
-class Rewriter:
-    name = "scripted rewriter"
-
-    def rewrite(self, requests):
-        return [Rewrite(" ".join([r.document, "EDITED", *traits(r.strategy)])) for r in requests]
-
-
-class SigningRewriter(Rewriter):
-    """No two strategies write the same text."""
-
-    def rewrite(self, requests):
-        signed = zip(super().rewrite(requests), requests, strict=True)
-        return [Rewrite(f"{rewrite.text} {r.strategy.name}") for rewrite, r in signed]
-
-
-class Engine:
-    """One sentence for each source, with as many words as it deserves."""
-
-    name = "scripted engine"
-    default_samples = 2
-
-    def __init__(self, noise=0.0):
-        self.noise = noise
-        self.requests = []
-
-    def answer(self, requests):
-        self.requests += requests
-        rngs = [np.random.default_rng(request.seed) for request in requests]
-        return [
-            [self._answer(request, rng) for _ in range(request.samples)]
-            for request, rng in zip(requests, rngs, strict=True)
-        ]
-
-    def _answer(self, request, rng):
-        """Under the word metric, a stamped source's share is 0.2 plus its true gain."""
-        liked = PREFERENCES[request.query.split()[0]]
-        weights = []
-        for source in request.sources:
-            share = 0.2 + sum(liked.get(word, 0) for word in set(source.split()))
-            weights.append(4 * share / (1 - share) * np.exp(self.noise * rng.normal()))
-        return Answer(
-            tuple(CitedSentence("word " * round(40 * w), (i,)) for i, w in enumerate(weights))
-        )
-
-
-def noisy_engine():
-    return Engine(noise=0.1)
-
-
-def realistic_engine():
-    """Two calls on one text differ by about as much as a small generative engine's."""
-    return Engine(noise=1.0)
+from geo_env.synthetic.scripted import *  # noqa: F403
+from geo_env.synthetic.scripted import make_tasks
 
 
 class Model:
@@ -122,18 +26,6 @@ class Model:
             account.spend(15)
             reply = reply if isinstance(reply, Reply) else Reply(reply, cut_off=False)
             yield position, Completion((reply,) * request.n, 10, 5)
-
-
-class Critic:
-    """It knows the truth about tasks whose ids begin with their topic."""
-
-    def predict(self, states, strategies):
-        def gain(state, strategy):
-            liked = PREFERENCES[state.task.id.split("-")[0]]
-            had = {name for earlier in state.applied for name in traits(earlier)}
-            return sum(liked[name] for name in set(traits(strategy)) - had)
-
-        return np.array([[gain(state, s) for s in strategies] for state in states], float)
 
 
 def advise(prompt):
@@ -164,7 +56,7 @@ def save_tiny_model(folder):
     from tokenizers import ByteLevelBPETokenizer
     from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
-    from geo_agents.evolution import OPERATORS
+    from geo_agents.search import OPERATORS
     from geo_env import seed_strategies
 
     texts = [f"Query: {task.query}\nDocument:\n{task.document}" for task in make_tasks()]

@@ -1,4 +1,4 @@
-"""The scripts in examples/ work as written, with real models."""
+"""The scripts in examples/ work as written, with real models, and so do the release's."""
 
 import re
 import subprocess
@@ -9,9 +9,11 @@ import pytest
 
 from events import read_curves
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["examples", "tests/release/e20f817/examples"])
 @pytest.mark.parametrize(
     ("name", "run", "tag"),
     [
@@ -20,9 +22,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
         ("text_agent", None, None),
     ],
 )
-def test_an_example_prints_its_gain_and_logs_its_regret(name, run, tag, tmp_path):
+def test_an_example_prints_its_gain_and_logs_its_regret(folder, name, run, tag, tmp_path):
     result = subprocess.run(
-        [sys.executable, EXAMPLES / f"{name}.py"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, ROOT / folder / f"{name}.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     assert re.search(r"Gain on .*: [+-]\d+\.\d.* points", result.stdout)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from geo_env import Evaluator, seed_strategies
-from noisy_worlds import KINDS, World
+from geo_env.synthetic.noisy import KINDS, World
 
 
 def evaluator_of(world):

@@ -1,33 +1,43 @@
 """Agents for the GEO environments: racing, the parts of AgenticGEO, and baselines."""
 
-from geo_agents.agent import BUILT_IN_RUN, load
-from geo_agents.archive import Archive, ArchiveSettings
+from typing import TYPE_CHECKING
+
+from geo_agents import released
+from geo_agents.agenticgeo import CoEvolution, CriticSettings, EvolutionSettings, EvolverSettings
 from geo_agents.baselines import (
     A2C,
     DQN,
     PPO,
     BestFixed,
+    BestSequence,
     DoNothing,
     Fixed,
     LinearThompson,
     LinUCB,
     MaskablePPO,
+    Optimal,
     RandomAgent,
-)
-from geo_agents.critic import CriticSettings, LMCritic
-from geo_agents.evolution import (
-    CoEvolution,
-    EvolutionSettings,
-    EvolverSettings,
-    LMEvolver,
-    Racing,
-    RacingSettings,
 )
 from geo_agents.interface import Agent
 from geo_agents.loops import evaluate, train
-from geo_agents.planner import TabuPlanner
-from geo_agents.sb3 import SB3VecEnv
+from geo_agents.racing import PooledCritic, Racing, RacingSettings
+from geo_agents.registry import BUILT_IN_RUN, load
+from geo_agents.search import Archive, ArchiveSettings, TabuPlanner
 from geo_env import FastCritic
+from geo_env.forwarding import forwarding, keep_modules
+
+if TYPE_CHECKING:
+    from geo_agents.agenticgeo.lm_critic import LMCritic
+    from geo_agents.agenticgeo.lm_evolver import LMEvolver
+    from geo_agents.sb3 import SB3VecEnv
+else:
+    _NEED_TORCH = {
+        "geo_agents.agenticgeo.lm_critic": "LMCritic",
+        "geo_agents.agenticgeo.lm_evolver": "LMEvolver",
+        "geo_agents.sb3": "SB3VecEnv",
+    }
+    __getattr__ = forwarding(__name__, _NEED_TORCH)
+keep_modules(released.MODULES)
 
 __all__ = [
     "A2C",
@@ -38,6 +48,7 @@ __all__ = [
     "Archive",
     "ArchiveSettings",
     "BestFixed",
+    "BestSequence",
     "CoEvolution",
     "CriticSettings",
     "DoNothing",
@@ -50,6 +61,8 @@ __all__ = [
     "LinUCB",
     "LinearThompson",
     "MaskablePPO",
+    "Optimal",
+    "PooledCritic",
     "Racing",
     "RacingSettings",
     "RandomAgent",

@@ -5,25 +5,14 @@ from pathlib import Path
 
 import peft
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from geo_agents.backbone_settings import BackboneSettings
 from geo_env import State
 from geo_env.errors import ConfigError
 from geo_env.models.checkpoint import choose_device, loading, weight_type
-from geo_env.settings import Settings
 
 Tokens = list[int]
-
-
-class BackboneSettings(Settings):
-    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    device: str = "auto"
-    lora_rank: PositiveInt = 16
-    lora_alpha: PositiveFloat = 32
-    lora_dropout: float = Field(default=0.05, ge=0, lt=1)
-    learning_rate: PositiveFloat = 1e-3
-    max_gradient_norm: PositiveFloat = 1.0
 
 
 class Backbone(torch.nn.Module):

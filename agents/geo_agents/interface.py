@@ -1,17 +1,21 @@
 """The one interface of all agents."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from geo_env import ConfigError
-from geo_env.envs import StrategyEnv, TaskEnv, TaskVectorEnv
+from geo_env.envs import StrategyEnv, TaskVectorEnv
 
 AGENT_FILE = "agent.json"
 AGENT_FORMAT = ("geo-agent", 1)
 
+EnvName = Literal["live", "sim", "replay"]
+EVERYWHERE: tuple[EnvName, ...] = ("live", "sim", "replay")
+# The shares that an agent reads while it plays. Only those are paid for on held-out tasks.
+Reads = Literal["none", "baseline", "all"]
 AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
 
 
@@ -24,12 +28,6 @@ class Agent(Protocol):
     """
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> Any: ...
-
-
-def native_vector_env(envs: Any) -> TaskVectorEnv[TaskEnv]:
-    if not isinstance(native := getattr(envs, "unwrapped", None), TaskVectorEnv):
-        raise ConfigError('Give what gym.make_vec returns by default, as for "GEO-Sim-v0".')
-    return native
 
 
 def strategy_env(env: AnyEnv) -> StrategyEnv:

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from geo_agents.backbone import BackboneSettings
+from geo_agents.backbone_settings import BackboneSettings
 from geo_env.errors import StorageError
 from geo_env.storage import read_versioned, write_file, write_versioned
 

@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
-from geo_agents.interface import Agent, native_vector_env
-from geo_env import ConfigError
+from geo_agents.interface import Agent
+from geo_env import ConfigError, Strategy
 from geo_env.envs import TaskEnv
 from geo_env.envs.interface import Episodes
+from geo_env.envs.vector import native_vector_env
 
 
 def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int = 0) -> None:
@@ -41,6 +42,8 @@ def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int =
     """One whole episode on each of these tasks, all advancing together."""
     if not isinstance(single := env.unwrapped, TaskEnv):
         raise ConfigError('Give what gym.make returns, as for "GEO-v0".')
+    if hasattr(agent, "look_into"):
+        agent.look_into(single)
     rng = np.random.default_rng(seed)
     single.rules.restart(seed)
     episodes = single.rules.begin_many(np.array(tasks), rng)
@@ -48,7 +51,8 @@ def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int =
         actions: list[Any] = [0] * len(tasks)
         for i in np.flatnonzero(~episodes.ended).tolist():
             actions[i] = agent.act(episodes[i].observation(), episodes[i].info())
-            single.check_action(actions[i])
+            if not isinstance(actions[i], Strategy):
+                single.check_action(actions[i])
         episodes = episodes.advance(actions, rng)
     return episodes
 

@@ -7,8 +7,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from geo_agents.interface import native_vector_env, strategy_env
+from geo_agents.interface import strategy_env
 from geo_env import ConfigError
+from geo_env.envs.vector import native_vector_env
 
 
 class SB3VecEnv(VecEnv):

@@ -81,6 +81,10 @@ class Evaluator:
             raise ConfigError("This evaluator applies no strategies. Give it a rewriter.")
         return self._rewriter
 
+    @rewriter.setter
+    def rewriter(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+
     @property
     def features(self) -> TaskFeatures:
         if self._features is None:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
@@ -50,6 +50,10 @@ class State:
     @property
     def gain(self) -> float:
         return self.share - self.baseline
+
+    def beginning(self) -> "State":
+        """Where its episode began."""
+        return replace(self, text=self.task.document or None, applied=(), share=self.baseline)
 
     def __deepcopy__(self, memo: object) -> "State":
         """Vector environments deep-copy every info, which would take longer than the step."""

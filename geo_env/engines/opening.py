@@ -2,26 +2,27 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
 from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
 from geo_env.engines.interface import Engine
 from geo_env.models import Account, CallCache, ModelClient, open_model
 from geo_env.models.encoders import RelevanceRanker
-from geo_env.plugins import call_factory, is_factory_name
+from geo_env.plugins import PluginSettings, parse_model
 
-EngineSettings = GenerativeSettings | ExtractiveSettings
+EngineSettings = GenerativeSettings | ExtractiveSettings | PluginSettings
 EngineSpec = str | os.PathLike[str] | Mapping[str, Any] | EngineSettings | Engine
 
 
 def engine_settings(spec: Any) -> EngineSettings:
-    if isinstance(spec, EngineSettings):
+    if isinstance(spec, ExtractiveSettings):
         return spec
     if isinstance(spec, str | os.PathLike):
         spec = {"model": os.fspath(spec)}
     extractive = isinstance(spec, Mapping) and spec.get("model") == "extractive"
-    return (ExtractiveSettings if extractive else GenerativeSettings).parse(spec, "engine settings")
+    kind = ExtractiveSettings if extractive else GenerativeSettings
+    return cast(EngineSettings, parse_model(spec, kind, "engine settings"))
 
 
 def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = None) -> Engine:
@@ -30,7 +31,7 @@ def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = No
     settings = engine_settings(spec)
     if isinstance(settings, ExtractiveSettings):
         return ExtractiveEngine(RelevanceRanker(settings.ranker, cache), settings)
-    if is_factory_name(settings.model):
-        engine: Engine = call_factory(settings.model, "answer")
-        return engine
+    if isinstance(settings, PluginSettings):
+        offers = {"cache": cache, "account": account or Account()}
+        return cast(Engine, settings.open("answer", GenerativeSettings, **offers))
     return GenerativeEngine(ModelClient(open_model(settings), cache, account), settings)

@@ -147,17 +147,15 @@ class EvaluatedRules(ABC):
         steps = self.settings.max_rewrites
         return EvaluatedEpisodes(self, [EvaluatedEpisode(self, s, steps, s.share) for s in states])
 
+    def _is_paid(self, episode: EvaluatedEpisode) -> bool:
+        return episode.ended or self.settings.reward == "step"
+
     def advance(
         self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[Any]
     ) -> list[EvaluatedEpisode]:
         cleared = [replace(e, reward=0.0, failure=None, masked=False) for e in episodes]
         after = self.act(cleared, actions)
-        due = {
-            i: episode
-            for i, episode in enumerate(after)
-            if episode.state.evaluation is None
-            and (episode.ended or self.settings.reward == "step")
-        }
+        due = {i: e for i, e in enumerate(after) if not e.state.evaluation and self._is_paid(e)}
         states = self.core.measure([episode.state for episode in due.values()])
         for (i, episode), state in zip(due.items(), states, strict=True):
             after[i] = replace(
@@ -190,7 +188,7 @@ class EvaluatedRules(ABC):
 
 
 class StrategyRules(EvaluatedRules):
-    """0 stops, and any other action applies a strategy of the pool."""
+    """0 stops, and any other number applies a strategy of the pool. A Strategy applies itself."""
 
     def __init__(
         self,
@@ -208,12 +206,13 @@ class StrategyRules(EvaluatedRules):
         self, episodes: Sequence[EvaluatedEpisode], actions: Sequence[Any]
     ) -> list[EvaluatedEpisode]:
         after, moves = [], {}
-        for i, (episode, action) in enumerate(zip(episodes, map(int, actions), strict=True)):
-            masked = not episode.mask()[action]
-            steps_left = episode.steps_left - 1 if action else 0
+        for i, (episode, action) in enumerate(zip(episodes, actions, strict=True)):
+            strategy = action if isinstance(action, Strategy) else [None, *self.pool][int(action)]
+            masked = strategy in episode.state.applied
+            steps_left = episode.steps_left - 1 if strategy else 0
             after.append(replace(episode, steps_left=steps_left, masked=masked))
-            if action and not masked:
-                moves[i] = (episode.state, self.pool[action - 1])
+            if strategy and not masked:
+                moves[i] = (episode.state, strategy)
         for i, outcome in zip(moves, self.core.rewrite(list(moves.values())), strict=True):
             after[i] = replace(after[i], state=outcome.state, failure=outcome.failure)
         return after

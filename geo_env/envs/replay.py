@@ -11,10 +11,10 @@ from geo_env.envs.base import StrategyEnv
 from geo_env.envs.interface import EpisodeSettings
 from geo_env.envs.tabled import TableEpisode, TableRules
 from geo_env.errors import ConfigError
-from geo_env.recordings import Recording, load_recording
 from geo_env.strategies import Strategy, load_pool, pool_fingerprint
 from geo_env.strategies.pool import PoolSource
-from geo_env.tables import RecordedTable, fits
+from geo_env.surrogate import Recording, load_recording
+from geo_env.surrogate.tables import RecordedTable, fits
 
 
 class ReplaySettings(EpisodeSettings):
@@ -41,7 +41,7 @@ class ReplayEnv(StrategyEnv):
 
     ## Arguments
     - `recording`: what `geo record` wrote. By default "msmarco", which is built in.
-    - `split`: "train" (the default), "test" or "all"
+    - `split`: "train" (the default), "test" or "all"; or "fit" and "validation", the parts of train
     - `strategies`, `pool_size`: some of the recording's. By default all.
     - `samples`: by default as many as the recording's engine calls had
     - `max_rewrites` (1), `metric`, `reward`, `render_mode`

@@ -14,13 +14,19 @@ from geo_env.errors import ConfigError
 from geo_env.models import CallCache
 from geo_env.models.cache import CacheLocation
 from geo_env.models.encoders import DEFAULT_ENCODER, SentenceEncoder
-from geo_env.recordings import Recording, load_recording
 from geo_env.rewriting import RewriterSpec, open_rewriter
-from geo_env.scoring import Metric
-from geo_env.simulation import CriticSpec, FastCritic, Pessimistic, Simulator, open_critic
 from geo_env.strategies import Strategy, load_pool, pool_fingerprint
 from geo_env.strategies.pool import PoolSource
-from geo_env.tables import PredictedTable, fits
+from geo_env.surrogate import (
+    CriticSpec,
+    FastCritic,
+    Pessimistic,
+    Recording,
+    Simulator,
+    load_recording,
+    open_critic,
+)
+from geo_env.surrogate.tables import PredictedTable, fits
 from geo_env.tasks import Task
 
 
@@ -49,7 +55,7 @@ class SimEnv(StrategyEnv):
     ## Arguments
     - `recording`: whose tasks to play. By default "msmarco", which is built in.
     - `dataset`: play these tasks instead, as for `GEOEnv`. It loads the encoder.
-    - `split`: by default "train" of a recording, and "all" of a dataset
+    - `split`: as for `load_tasks`. By default "train" of a recording, and "all" of a dataset.
     - `critic`: a run's or a critic's folder, "module:factory", or a `GainModel`. By default the
       fast critic of the recording's training tasks.
     - `rewriter`: as for `GEOEnv`. By default none, and then a critic that reads text has one step.
@@ -74,7 +80,11 @@ class SimEnv(StrategyEnv):
         self.pool = load_pool(strategies, options.pool_size)
         self._cache_location = cache
         self._cache: CallCache | None = None
-        self.critic = model = _open_critic(critic, recording, options.metric)
+        self.critic = model = (
+            FastCritic.of(recording or "msmarco", options.metric)
+            if critic is None
+            else open_critic(critic)
+        )
         if isinstance(model, FastCritic) and model is not critic:
             model.cache = cache
         reads_text = getattr(model, "reads_text", False)
@@ -131,16 +141,6 @@ class SimEnv(StrategyEnv):
         """Not before it is needed, since the default simulator touches no disk."""
         self._cache = self._cache or CallCache.at(self._cache_location)
         return self._cache
-
-
-def _open_critic(
-    critic: CriticSpec | None, recording: str | os.PathLike[str] | Recording | None, metric: Metric
-) -> GainModel:
-    if critic is not None:
-        return open_critic(critic)
-    if recording in (None, "msmarco") and metric == "overall":
-        return FastCritic.load()
-    return FastCritic.fit(load_recording(recording or "msmarco"), metric=metric)
 
 
 def _fit_to_critic(options: SimSettings, critic: GainModel, one_step: bool) -> SimSettings:

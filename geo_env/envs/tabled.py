@@ -11,8 +11,8 @@ from geo_env.core import Layout, State
 from geo_env.envs.interface import EpisodeSettings, Flags, Info, Observation, Positions, Survey
 from geo_env.envs.rendering import render_state
 from geo_env.strategies import Strategy
-from geo_env.tables import ShareTable
-from geo_env.tables.table import Index
+from geo_env.surrogate.tables import ShareTable
+from geo_env.surrogate.tables.table import Index
 
 
 class Cursor(NamedTuple):

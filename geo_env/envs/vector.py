@@ -122,3 +122,9 @@ class ReplayVectorEnv(TaskVectorEnv[ReplayEnv]):
 
 class TextVectorEnv(TaskVectorEnv[TextEnv]):
     single_form = TextEnv
+
+
+def native_vector_env(envs: Any) -> TaskVectorEnv[TaskEnv]:
+    if not isinstance(native := getattr(envs, "unwrapped", None), TaskVectorEnv):
+        raise ConfigError('Give what gym.make_vec returns by default, as for "GEO-Sim-v0".')
+    return native

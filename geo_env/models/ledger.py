@@ -95,3 +95,8 @@ class Account:
 
     def spend(self, tokens: int) -> None:
         self.ledger.spend(self.name, tokens)
+
+    def charge(self, tokens: int = 0) -> None:
+        """For a user's own model, before each call: count it, or raise SpendingLimitError."""
+        with self.ledger.holding(tokens):
+            self.spend(tokens)

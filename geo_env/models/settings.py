@@ -87,6 +87,8 @@ class ModelSettings(Settings):
     @field_validator("model")
     @classmethod
     def _check_url(cls, model: str) -> str:
+        if re.match(r"[\w.-]+:\d+(/|$)", model):
+            raise ValueError("a server's URL begins with its scheme; write http:// before it")
         if "://" not in model:
             return model
         model = model.strip()

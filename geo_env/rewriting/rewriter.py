@@ -4,9 +4,9 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, cast
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from geo_env.errors import ConfigError
 from geo_env.models import (
@@ -20,7 +20,7 @@ from geo_env.models import (
     open_model,
 )
 from geo_env.models.trimming import TokenCounter, head, tokens_left
-from geo_env.plugins import call_factory, is_factory_name
+from geo_env.plugins import PluginSettings, parse_model
 from geo_env.rewriting.interface import Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.replies import extract_document
 
@@ -49,7 +49,8 @@ class RewriterSettings(ModelSettings):
         )
 
 
-RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | RewriterSettings | Rewriter
+AnyRewriterSettings = RewriterSettings | PluginSettings
+RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | AnyRewriterSettings | Rewriter
 
 
 class LMRewriter:
@@ -102,17 +103,20 @@ def _context(request: RewriteRequest, document: str) -> str:
     return f"{text}{_FACTS}{request.facts}\n\n" if request.facts else text
 
 
-def rewriter_settings(spec: Any) -> RewriterSettings:
+def rewriter_settings(spec: Any) -> AnyRewriterSettings:
     if isinstance(spec, str | os.PathLike):
         spec = {"model": os.fspath(spec)}
-    return RewriterSettings.parse(spec, "rewriter settings")
+    return cast(AnyRewriterSettings, parse_model(spec, RewriterSettings, "rewriter settings"))
+
+
+RewriterField = Annotated[AnyRewriterSettings, BeforeValidator(rewriter_settings)]
 
 
 def open_rewriter(spec: RewriterSpec, cache: CallCache, account: Account | None = None) -> Rewriter:
     if isinstance(spec, Rewriter):
         return spec
     settings = rewriter_settings(spec)
-    if is_factory_name(settings.model):
-        rewriter: Rewriter = call_factory(settings.model, "rewrite")
-        return rewriter
+    if isinstance(settings, PluginSettings):
+        offers = {"cache": cache, "account": account or Account()}
+        return cast(Rewriter, settings.open("rewrite", RewriterSettings, **offers))
     return LMRewriter(ModelClient(open_model(settings), cache, account), settings)

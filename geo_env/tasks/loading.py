@@ -11,10 +11,10 @@ from geo_env.tasks.documents import is_document, parse_documents
 from geo_env.tasks.fields import Row
 from geo_env.tasks.files import file_rows
 from geo_env.tasks.rows import parse_row
+from geo_env.tasks.splits import SPLITS, cut, last_fifth
 from geo_env.tasks.task import Task
 
 _BUILTIN = Path(__file__).parent / "builtin"
-_SPLITS = ("train", "test")
 _GEO_BENCH = "GEO-Optim/geo-bench"
 _HUB_REPOSITORIES = {
     "geo-bench": _GEO_BENCH,
@@ -30,12 +30,13 @@ def load_tasks(source: str | os.PathLike[str] = "builtin", split: str = "all") -
     """Read "builtin", a JSON, JSON Lines, CSV, TSV or Parquet file, or a Hub data set by name.
 
     `split` is "all", "train", "test", or 0-based positions such as "500-699", both ends
-    included. A file's test split is its last fifth.
+    included. A file's test split is its last fifth. "validation" is the last fifth of train, and
+    "fit" is the rest of train.
     """
     positions = re.fullmatch(r"(\d{1,9})-(\d{1,9})", str(split))
-    if split not in ("all", *_SPLITS) and not positions:
-        raise ConfigError(f'Unknown split {split!r}. Use "all", "train", "test" or "0-499".')
-    parts = (split,) if split in _SPLITS else _SPLITS
+    if split not in SPLITS and not positions:
+        raise ConfigError(f"Unknown split {split!r}. Use {', '.join(SPLITS)}, or rows like 0-499.")
+    parts = SPLITS.get(split, SPLITS["all"])
     name = os.fspath(source)
     if name == "builtin":
         tasks = _parse(chain(*(file_rows(_BUILTIN / f"{part}.jsonl") for part in parts)), name)
@@ -47,9 +48,9 @@ def load_tasks(source: str | os.PathLike[str] = "builtin", split: str = "all") -
             f"{', '.join(_HUB_REPOSITORIES)}."
         )
     else:
-        tasks = _parse(file_rows(path), name)
-        boundary = len(tasks) * 4 // 5
-        tasks = {"train": tasks[:boundary], "test": tasks[boundary:]}.get(split, tasks)
+        stored = dict(zip(SPLITS["all"], last_fifth(_parse(file_rows(path), name)), strict=True))
+        tasks = [task for part in parts for task in stored[part]]
+    tasks = cut(tasks, split)
     if positions:
         first, last = map(int, positions.groups())
         if not first <= last < len(tasks):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from geo_agents import Archive, ArchiveSettings
-from geo_agents.archive import diversity, similarity
-from geo_agents.evolution import Move, Parents, propose_at_random
-from geo_agents.evolution.phrases import GOALS
+from geo_agents.search.archive import diversity, similarity
+from geo_agents.search.phrases import GOALS
+from geo_agents.search.proposals import Move, Parents, propose_at_random
 from geo_env import seed_strategies
 from geo_env.strategies import load_pool
 

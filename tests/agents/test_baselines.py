@@ -6,8 +6,8 @@ import pytest
 
 import geo_agents
 from geo_agents import DQN, PPO, BestFixed, Fixed, LinUCB, MaskablePPO
-from geo_agents.agent import BASELINES
 from geo_env import ConfigError
+from runs import BASELINES
 
 
 @pytest.fixture

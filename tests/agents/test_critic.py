@@ -6,11 +6,11 @@ import torch
 
 import scripted
 from geo_agents import LMCritic, LMEvolver
-from geo_agents.critic import Labelled, ndcg
-from geo_agents.critic.objective import Pair, hybrid_loss, preference_pairs
-from geo_agents.evolution import Family, Parents
+from geo_agents.agenticgeo.objective import Pair, hybrid_loss, preference_pairs
 from geo_agents.learner import torch_seeded
-from geo_env import State, StorageError, seed_strategies
+from geo_agents.search.proposals import Family, Parents
+from geo_agents.search.ranking import ndcg
+from geo_env import Labelled, State, StorageError, seed_strategies
 
 SEEDS = seed_strategies()
 TASK = scripted.make_tasks()[0]
@@ -42,6 +42,7 @@ def test_ndcg_by_hand():
     assert ndcg([0, 0, 0], gains, 1) == pytest.approx(4 / 9)
 
 
+@pytest.mark.slow
 def test_one_pass_equals_plain_passes_on_a_real_model(small_model):
     backbone = LMCritic(small_model).backbone
     trunk = backbone.encode_context(STATE, 100)

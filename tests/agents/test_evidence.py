@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from geo_agents.evolution import Move, Parents
-from geo_env import FastCritic, Labelled, PooledCritic, StorageError, load_recording
+from geo_agents.racing import Evidence, PooledCritic, Spreads
+from geo_agents.search.proposals import Move, Parents
+from geo_env import FastCritic, Labelled, StorageError, load_recording
 from geo_env import seed_strategies as seeds
 from geo_env.core import Evaluation
-from geo_env.simulation import Evidence, Spreads, open_critic
+from geo_env.surrogate import open_critic
 
 ANY_TASK = np.ones(1)
 NORMAL = Spreads(tails=None)

@@ -7,8 +7,9 @@ import torch
 
 import scripted
 from geo_agents import LMEvolver
-from geo_agents.evolution import OPERATORS, Family, Move, Parents, propose_at_random
-from geo_agents.evolution.advantage import awr_weight, inversions, sibling_advantages
+from geo_agents.agenticgeo.advantage import awr_weight, inversions, sibling_advantages
+from geo_agents.search import OPERATORS
+from geo_agents.search.proposals import Family, Move, Parents, propose_at_random
 from geo_env import Genotype, State, seed_strategies
 
 SEEDS = seed_strategies()
@@ -62,6 +63,7 @@ def test_even_a_random_model_proposes_valid_children(tiny_model):
     assert len({proposal.child.id for proposal in proposals} - {PARENTS.parent.id}) == 5
 
 
+@pytest.mark.slow
 def test_a_real_model_writes_phrases_of_its_own(small_model):
     proposals = LMEvolver(small_model).propose(STATE, PARENTS, 100)
     written = [p for p in proposals if OPERATORS[p.move.operator_id].free_text]

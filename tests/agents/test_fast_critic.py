@@ -6,8 +6,8 @@ import pytest
 import scripted
 from geo_agents import FastCritic, LMCritic
 from geo_env import ConfigError, Labelled, Strategy, load_recording, seed_strategies
-from geo_env.simulation import open_critic
 from geo_env.strategies import Format, Genotype, Instruction
+from geo_env.surrogate import open_critic
 
 SEEDS = seed_strategies()
 UNSEEN = Strategy(

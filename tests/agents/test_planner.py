@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from geo_agents import TabuPlanner
-from geo_agents.planner import STOP_RULES
+from geo_agents.search.planner import STOP_RULES
 
 
 class Script:

@@ -3,13 +3,13 @@ import pytest
 
 import scripted
 from geo_agents import Archive, ArchiveSettings, Racing, RacingSettings, TabuPlanner
-from geo_agents.evolution.climbing import climb
-from geo_agents.evolution.proposals import Move, Parents
-from geo_agents.evolution.racing import covering
-from geo_agents.planner import STOP_RULES
+from geo_agents.racing import Guess
+from geo_agents.racing.climbing import climb
+from geo_agents.racing.rounds import covering
+from geo_agents.search.labelling import label
+from geo_agents.search.planner import STOP_RULES
+from geo_agents.search.proposals import Move, Parents
 from geo_env import FastCritic, seed_strategies
-from geo_env.simulation import Guess
-from geo_training.labelling import label
 
 BULLETS, SIMPLE = "format.output_schema=bullets", "tone.simple=True"
 
@@ -17,7 +17,10 @@ BULLETS, SIMPLE = "format.output_schema=bullets", "tone.simple=True"
 @pytest.fixture
 def start(make_env):
     def start(budget=None, **settings):
-        world = {"engine": scripted.Engine(noise=0.3), "encoder": "noisy_worlds:WordEncoder"}
+        world = {
+            "engine": scripted.Engine(noise=0.3),
+            "encoder": "geo_env.synthetic.noisy:WordEncoder",
+        }
         env = make_env(budget=budget, cache=False, **world)
         archive = Archive(ArchiveSettings(pnd_weight=0))
         env.evaluator.restart(0)
@@ -49,6 +52,7 @@ def test_it_finds_the_trait_that_no_seed_has_and_suits_the_tone_to_the_task(star
     assert all(len(set(each.measured.strategies)) == 8 for each in rounds)
 
 
+@pytest.mark.slow
 def test_variants_of_one_favourite_do_not_crowd_out_what_suits_other_tasks(start):
     loop = start(rounds=30)
     for _ in range(2):

@@ -43,9 +43,10 @@ FACT = Request(
 
 
 IN_PROCESS = ("ctranslate2", "transformers", "vllm")
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*IN_PROCESS, "transformers_serve")]
 
 
-@pytest.fixture(scope="module", params=[*IN_PROCESS, "transformers_serve", "named_server"])
+@pytest.fixture(scope="module", params=[*SLOW, "named_server"])
 def settings(request, small_model, tmp_path_factory):
     if request.param == "transformers_serve":
         with transformers_serve(small_model, tmp_path_factory.mktemp("serve")) as served:
@@ -136,6 +137,7 @@ class TestInProcess:
         assert "Paris" in generate(model, FACT)[0].replies[0].text
 
 
+@pytest.mark.slow
 def test_ctranslate2_batches_keep_each_reply_with_its_request(small_model):
     model = open_model(ModelSettings(model=small_model, backend="ctranslate2", batch_size=2))
     endings = ("France?", "the large country of Japan?")
@@ -146,6 +148,7 @@ def test_ctranslate2_batches_keep_each_reply_with_its_request(small_model):
     assert "assistant" not in japan
 
 
+@pytest.mark.slow
 def test_a_dead_worker_is_an_error_and_is_replaced(small_model):
     model = open_model(ModelSettings(model=small_model, backend="ctranslate2", workers=1))
     before = generate(model, STORY)

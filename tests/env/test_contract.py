@@ -190,6 +190,7 @@ def test_sb3s_adapter_resets_in_the_same_step(world):
     assert [mask[4] for mask in envs.env_method("action_masks")] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", ["live", "sim", "replay", "text"], indirect=True)
 def test_it_works_in_a_spawned_process(world):
     single, rng = make(world), np.random.default_rng(0)

@@ -165,6 +165,7 @@ def test_mistakes_are_config_errors(make_env, mistake):
         mistake(make_env)
 
 
+@pytest.mark.slow
 def test_an_episode_with_a_real_model_renders_and_is_then_cached(small_model, tmp_path):
     engine = {"model": small_model, "max_tokens": 32}
     options = {"rewriter": small_model, "samples": 2, "cache": tmp_path, "render_mode": "ansi"}

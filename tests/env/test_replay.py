@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from geo_env import ConfigError, Recording, StorageError, Task, load_recording, seed_strategies
-from geo_env.recordings import RecordedTask, Trial, save_recording
 from geo_env.storage import write_arrays
+from geo_env.surrogate import RecordedTask, Trial, save_recording
 
 
 def trial(*shares, failure=None):

@@ -14,7 +14,7 @@ from geo_agents import (
     LMEvolver,
     TabuPlanner,
 )
-from geo_agents.planner import stop_unless_positive
+from geo_agents.search.planner import stop_unless_positive
 from geo_env import ConfigError, FastCritic, ModelError, load_recording, seed_strategies
 from geo_env.rewriting import Rewrite
 

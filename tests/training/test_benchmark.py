@@ -8,16 +8,20 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+import geo_agents
 import scripted
 from events import read_curves
 from geo_env import ConfigError, ModelError, load_recording
 from geo_training.benchmark import benchmark, load_benchmark_config, load_results, write_report
 from geo_training.benchmark.entrants import entrants
-from geo_training.benchmark.standings import standings
 from geo_training.cli import app
-from geo_training.config import PRESETS
-from geo_training.differences import decisive
+from geo_training.config import load_config
+from geo_training.config_files import PRESETS
+from geo_training.dry_run import plan
+from geo_training.results.standings import standings
+from geo_training.resuming.differences import decisive
 from mock_server import MockServer, chat
+from runs import geo_train, summary_of
 
 SMALL_SB3 = {
     "ppo": {"n_steps": 8, "batch_size": 8},
@@ -76,14 +80,19 @@ def test_the_replay_reports_the_recorded_gains_in_every_form(tmp_path):
     assert held_out == pytest.approx(100 * rows["linucb"].gains["overall"].mean)
 
 
-def test_the_simulator_labels_its_gains_as_predictions(tmp_path):
+def test_the_simulator_ranks_no_agent_that_knows_its_critic(tmp_path):
     config = load_benchmark_config("default", ["env=sim", "agents=planner", "max_rewrites=1"])
     results = benchmark(config, tmp_path)
     assert results.arenas[0].engine.startswith("predicted")
-    planner = rows_of(results)["planner"]
-    assert planner.against_noop.verdict == "better"
+    rows = rows_of(results)
+    assert list(rows) == ["best_sequence", "noop", "planner", "optimal"]
+    assert rows["best_sequence"].against_noop.verdict == "better"
+    planner = rows["planner"]
+    assert planner.against_noop is planner.against_leader is None
+    assert planner.gains == rows["optimal"].gains
     assert planner.training_calls == load_recording().select("train").engine_calls
     assert planner.failure_rate is planner.length_ratio is None
+    assert "Not ranked, for knowing the reward: planner" in (tmp_path / "results.md").read_text()
 
 
 def test_live_gains_controls_and_budgets(exact, tmp_path):
@@ -99,6 +108,7 @@ def test_live_gains_controls_and_budgets(exact, tmp_path):
     assert rows["authoritative"].length_ratio > 1 == rows["noop"].length_ratio
 
 
+@pytest.mark.slow
 def test_racing_competes_with_its_own_calls_counted(exact, tmp_path):
     config = exact("agents=racing,best_fixed", "racing.rounds=12", "max_rewrites=1")
     rows = rows_of(benchmark(config, tmp_path))
@@ -252,6 +262,7 @@ PLOTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("benchmarks/*.yaml")))
 def test_every_preset_runs(preset, run_preset):
     at_full_size = entrants(load_benchmark_config(preset))
@@ -264,6 +275,7 @@ def test_every_preset_runs(preset, run_preset):
         assert "NDCG@3" in (folder / "results.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_papers_baselines_learn_and_only_leaders_meet_the_other_engine(run_preset):
     results, folder = run_preset("transfer")
     main, unseen, other_engine = results.arenas
@@ -276,6 +288,7 @@ def test_the_papers_baselines_learn_and_only_leaders_meet_the_other_engine(run_p
     assert json.loads(rules.read_text())["rules"] == ["Lead with the answer.", "Answer early."]
 
 
+@pytest.mark.slow
 def test_variants_that_only_plan_differently_share_their_training(run_preset, shared_data):
     released = [f"released_archive={shared_data / 'released_archive.json'}", "agents=released"]
     _, folder = run_preset("archive_map")
@@ -286,6 +299,7 @@ def test_variants_that_only_plan_differently_share_their_training(run_preset, sh
     assert results.arenas[0].runs["released"][0].conduct.rewrites >= 3
 
 
+@pytest.mark.slow
 def test_sb3_agents_learn_in_the_simulator_and_play_live(exact, recording, tmp_path):
     variants = {name: {"agent_settings": settings} for name, settings in SMALL_SB3.items()}
     changes = ["agents=sb3", f"variants={yaml.safe_dump(variants, default_flow_style=True)}"]
@@ -295,3 +309,22 @@ def test_sb3_agents_learn_in_the_simulator_and_play_live(exact, recording, tmp_p
     rows = rows_of(benchmark(config, tmp_path))
     recorded = load_recording(recording).select("train").engine_calls
     assert [rows[name].training_calls for name in SMALL_SB3] == [recorded] * 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["autogeo", "cite_sources_sft"])
+def test_the_rewriters_train_alone_and_load(
+    agent, config_file, tiny_chat_model, make_env, tmp_path
+):
+    with MockServer(lambda body: chat(scripted.advise(body["messages"][-1]["content"]))) as server:
+        own = {
+            "autogeo": [f"autogeo_model={server.url}"],
+            "cite_sources_sft": [f"sft={{model: {tiny_chat_model}, candidates: 2, epochs: 1}}"],
+        }
+        changes = [f"agent={agent}", "test_tasks=2", "rewriter.extra_tokens=0", *own[agent]]
+        assert geo_train(config_file, *changes, out=tmp_path).exit_code == 0
+    foretold = plan(load_config(config_file, changes))[0].engine.calls
+    assert summary_of(tmp_path)["engine_calls"] == foretold == (6 if agent == "autogeo" else 18)
+    loaded = geo_agents.load(tmp_path)
+    assert loaded.act(*make_env(strategies=tmp_path).reset()) == 1
+    assert (tmp_path / "model").exists() == (agent != "autogeo")

@@ -1,15 +1,16 @@
 import pytest
 
 from geo_env import ConfigError
-from geo_training.config import PRESETS, load_config
-from geo_training.intervals import estimate, paired_difference
-from geo_training.splits import load_splits
+from geo_training.config import load_config
+from geo_training.config_files import PRESETS
+from geo_training.results.statistics import estimate, paired_difference
+from geo_training.world import RunWorld
 
 
 @pytest.mark.parametrize("preset", [path.stem for path in PRESETS.glob("*.yaml")])
 def test_every_preset_loads_and_has_its_tasks(preset):
-    splits = load_splits(load_config(preset, ["dataset=builtin"]))
-    assert splits.train and splits.test
+    world = RunWorld(load_config(preset, ["dataset=builtin"]))
+    assert world.train_tasks and world.test_tasks
 
 
 def test_the_paper_preset_is_table_6():
@@ -28,7 +29,7 @@ def test_the_paper_preset_is_table_6():
 def test_racing_is_the_default_and_the_papers_agent_is_one_setting_away():
     default, papers = load_config(), load_config("default", ["agent=agenticgeo"])
     assert (default.agent, default.stop, default.validation_tasks) == ("racing", "once", 0)
-    assert (papers.has_lm_critic, papers.stop, papers.validation_tasks) == (True, "marginal", 6)
+    assert (papers.critic_class, papers.stop, papers.validation_tasks) == ("lm", "marginal", 6)
     assert load_config("paper").agent == "agenticgeo"
 
 

@@ -213,6 +213,7 @@ def test_a_mistake_is_refused_before_any_work(optimize, changes, message, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_command_runs_with_real_models(tmp_path, small_model, call_cache):
     task = load_tasks(split="test")[0]
     for n, source in enumerate([task.document, task.sources[4]]):

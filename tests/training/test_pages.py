@@ -3,9 +3,9 @@
 import pytest
 
 from geo_env import ConfigError
-from geo_training.optimizing.markup import markup_problems, restore_links
-from geo_training.optimizing.passages import find_passages, put_back
-from geo_training.optimizing.reading import read_page
+from geo_training.pages.markup import markup_problems, restore_links
+from geo_training.pages.passages import find_passages, put_back
+from geo_training.pages.reading import read_page
 
 PROSE = "Rye bread keeps longer than wheat bread because its crumb holds more water."
 FIXED = [

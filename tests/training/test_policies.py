@@ -6,11 +6,12 @@ import pytest
 import geo_agents
 import scripted
 from events import read_curves
-from geo_agents.agent import BASELINES
 from geo_env import load_recording
-from runs import geo_train, summary_of
+from runs import BASELINES, geo_train, summary_of
 
 AGENTS = [*(kind for kind in BASELINES if kind != "fixed"), "fluency", "planner"]
+LEARNERS = ("linucb", "thompson", "ppo", "maskable_ppo", "a2c", "dqn")
+QUICK = ("best_fixed", "linucb", "ppo", "planner")
 PREFIXES = {"live": ("", "estimated_"), "sim": ("predicted_", "predicted_"), "replay": ("", "")}
 
 
@@ -25,14 +26,19 @@ def run(config_file, recording, tmp_path):
 
 
 @pytest.mark.parametrize("env", PREFIXES)
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(
+    "agent", [a if a in QUICK else pytest.param(a, marks=pytest.mark.slow) for a in AGENTS]
+)
 def test_any_agent_trains_on_any_environment(run, agent, env, tmp_path, make_env):
     result = run(f"agent={agent}", f"env={env}", "comparator_tasks=2")
     assert result.exit_code == 0, result.output
     gain, regret = PREFIXES[env]
     names = [f"gain{{}}/{gain}episode"]
     names += [f"regret{{}}/{regret}{name}" for name in ("instant", "cumulative", "average")]
+    if env != "live" and agent in LEARNERS:
+        names.append(f"gain{{}}/{gain}held_out")
     tags = {name.format(axis) for name in names for axis in ("", "_by_engine_calls")}
+    tags |= {f"gain/{gain}held_out_{name}" for name in ("nothing", "best_fixed", "agent")}
     assert {t for t in read_curves(tmp_path / "run/tensorboard") if "exponent" not in t} == tags
     summary = summary_of(tmp_path / "run")
     assert summary["episodes"] >= 24
@@ -92,11 +98,16 @@ def test_a_finished_run_is_shown_again_and_a_changed_one_refused(run):
         ("agent=pp0 env=sim", "Unknown agent 'pp0'"),
         ("agent=linucb env=sim agent_settings.alpha=1", "unknown setting 'alpha'"),
         ("agent=ppo env=sim agent_settings.alpha=1", "alpha"),
-        ("agent=ppo env=sim critic.epochs=1", "unknown setting 'critic'"),
+        ("agent=ppo env=sim critic.epochs=1", "ppo does not read critic.epochs"),
         ("agent=ppo env=sim dataset=mine.jsonl", "recording=null"),
         ("agent=ppo env=replay simulator.pessimism=1", "need env=sim"),
         ("agent=ppo env=sim report_env=live test_split=10-12", "also a training task"),
-        ("env=sim", "name an agent"),
+        ("env=replay", "agenticgeo cannot run on GEO-Replay-v0"),
+        ("agent=ppo env=replay test_split=train", "also a training task"),
+        ("agent=ppo env=replay test_split=0-3", "recording has no split '0-3'"),
+        ("agent=ppo env=replay encoder=other", "Leave out encoder"),
+        ("agent=optimal env=sim report_env=live", "optimal cannot run on GEO-v0"),
+        ("agent=ppo env=live engine=localhost:8000/v1", "write http:// before it"),
     ],
 )
 def test_a_wrong_config_is_refused_before_the_folder_is_taken(run, changes, message, tmp_path):

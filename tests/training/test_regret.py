@@ -7,8 +7,8 @@ import pytest
 import geo_agents
 import scripted
 from events import read_curves
-from geo_agents.agent import BASELINES
-from geo_training.regret import RegretLogger, VectorRegretLogger, growth_exponent
+from geo_env.wrappers import RegretLogger, VectorRegretLogger, growth_exponent
+from runs import BASELINES
 
 
 def play(env, *episodes):
@@ -77,6 +77,7 @@ def test_both_autoreset_modes_count_each_episode_once(recording, tmp_path):
         assert len(cumulative) == episodes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "episodes", "low", "high"),
     [

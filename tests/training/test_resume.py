@@ -102,6 +102,7 @@ def exit_code(process):
     return process.exitcode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "code", "calls"),
     [
@@ -126,6 +127,7 @@ def test_a_run_that_was_killed(command, recorder, assert_resumes, tmp_path, stop
     assert_resumes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [2, 4, 8], ids=["warming up", "aligning", "calibrating"])
 def test_a_critic_goes_on_from_its_last_step(command, assert_resumes, tmp_path, monkeypatch, step):
     assert exit_code(start_train(*command, out=tmp_path, kill_at_critic_step=step)) == -9
@@ -135,6 +137,7 @@ def test_a_critic_goes_on_from_its_last_step(command, assert_resumes, tmp_path, 
     assert len(steps) == 6 + 3 - (step - 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("largest_file", [10_000, 100_000], ids=["journal", "checkpoint"])
 def test_a_run_whose_disk_filled_up(command, assert_resumes, tmp_path, largest_file):
     assert exit_code(start_train(*command, out=tmp_path, largest_file=largest_file)) == 1
@@ -142,6 +145,7 @@ def test_a_run_whose_disk_filled_up(command, assert_resumes, tmp_path, largest_f
     assert_resumes(lost_calls=2)
 
 
+@pytest.mark.slow
 def test_a_run_whose_server_died_again_and_again(command, recorder, assert_resumes, tmp_path):
     for calls in (LABELLING, EVOLVING, EVALUATING):
         recorder.fault = lambda answered, calls=calls: answered == calls
@@ -159,8 +163,10 @@ def test_a_finished_run_is_only_printed_again(command, recorder, unbroken):
 def test_the_summary_has_what_the_server_counted(unbroken):
     assert paid(unbroken.folder, "calls") == len(unbroken.answered)
     assert paid(unbroken.folder, "tokens") == unbroken.tokens
-    # The second and third policy meet the baselines of the first.
-    assert summary_of(unbroken.folder)["work"]["held_out"]["engine_model"]["cached_calls"] >= 4
+    # Each task has one baseline for all three agents, and their last texts.
+    held_out = summary_of(unbroken.folder)["work"]["held_out"]
+    usage = held_out["engine_model"]
+    assert usage["paid_calls"] + usage["cached_calls"] == held_out["engine_calls"] == 2 * 4
 
 
 def test_a_limit_on_calls_pauses_the_run(command, recorder, assert_resumes, tmp_path):
@@ -176,6 +182,7 @@ def test_a_limit_on_calls_pauses_the_run(command, recorder, assert_resumes, tmp_
     assert_resumes()
 
 
+@pytest.mark.slow
 def test_a_limit_on_tokens_pauses_the_run(command, recorder, assert_resumes, tmp_path):
     result = geo_train(*command, "max_paid_tokens=5000", "engine.concurrency=8", out=tmp_path)
     assert (result.exit_code, "Raise max_paid_tokens" in result.output) == (0, True)

@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 from geo_env import seed_strategies
-from geo_training.benchmark.analyses import critic_quality, sensitivity
-from geo_training.benchmark.results import ArenaResults, Conduct, Run
-from geo_training.benchmark.standings import standings
-from geo_training.benchmark.statistics import bootstrap, compare, holm, p_value
+from geo_training.results.analyses import critic_quality, sensitivity
+from geo_training.results.schema import ArenaResults, Conduct, Run
+from geo_training.results.standings import standings
+from geo_training.results.statistics import compare, estimate, holm, p_value
 
 SEEDS = [strategy.name for strategy in seed_strategies()]
 
@@ -23,6 +23,7 @@ def equal_agents(rng, count, seeds, seed_spread, tasks=60):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "seed_spread"), [(1, 0), (3, 0), (5, 0), (5, 0.02), (3, 0.3)])
 def test_two_equal_agents_are_called_a_tie_at_the_stated_rate(seeds, seed_spread):
     rng = np.random.default_rng(0)
@@ -30,6 +31,7 @@ def test_two_equal_agents_are_called_a_tie_at_the_stated_rate(seeds, seed_spread
     assert 0.02 < np.mean(np.array(p) <= 0.05) < 0.065
 
 
+@pytest.mark.slow
 def test_among_many_equal_agents_any_false_finding_is_as_rare():
     rng = np.random.default_rng(0)
     least = [min(compare(equal_agents(rng, 6, 3, 0)).values()) for _ in range(400)]
@@ -48,7 +50,7 @@ def test_a_real_lead_is_found():
 def test_the_interval_covers_the_truth(seeds, seed_spread):
     rng = np.random.default_rng(0)
     tables = (equal_agents(rng, 2, seeds, seed_spread, tasks=30) for _ in range(600))
-    covered = [bootstrap(pair["0"] - pair["1"]).sign == 0 for pair in tables]
+    covered = [estimate(pair["0"] - pair["1"]).sign == 0 for pair in tables]
     assert 0.92 < np.mean(covered) < 0.99
 
 
@@ -57,7 +59,7 @@ def test_one_seed_gives_the_paired_t_test_and_a_repeated_seed_adds_nothing():
     expected = pytest.approx(stats.ttest_1samp(row, 0).pvalue)
     assert p_value(row[None]) == expected == p_value(np.array([row] * 4))
     assert p_value(np.zeros((2, 5))) == p_value(np.ones((2, 1))) == 1
-    assert bootstrap(np.ones((2, 1))).low is None
+    assert estimate(np.ones((2, 1))).low is None
 
 
 def test_holm():

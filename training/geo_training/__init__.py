@@ -1,17 +1,14 @@
-"""Runs: configuration, the training stages, tracking and the `geo` command."""
+"""Runs: configuration, training, evaluation, their results, and the `geo` command."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from geo_env.forwarding import forwarding, keep_modules
+from geo_training import released
 
 if TYPE_CHECKING:
-    from geo_training.optimizing import optimize
+    from geo_training.pages import optimize
+else:
+    __getattr__ = forwarding(__name__, {"geo_training.pages": "optimize"})  # so --help is quick
+keep_modules(released.MODULES)
 
 __all__ = ["optimize"]
-
-
-def __getattr__(name: str) -> Any:
-    """Late, since it imports torch and `geo --help` should be quick."""
-    if name != "optimize":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from geo_training.optimizing import optimize
-
-    return optimize

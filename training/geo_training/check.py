@@ -4,14 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from geo_env import Task, load_tasks, seed_strategies
-from geo_env.engines import Engine, EngineRequest, open_engine
+from geo_env import Task, seed_strategies
+from geo_env.engines import Engine, EngineRequest
 from geo_env.engines.interface import as_answer
 from geo_env.hashing import derive_seed
-from geo_env.models import CallCache
-from geo_env.rewriting import Rewriter, RewriteRequest, open_rewriter
+from geo_env.rewriting import Rewriter, RewriteRequest
 from geo_env.scoring import neutralise_citations
 from geo_training.config import RunConfig
+from geo_training.world import World
 
 _TASKS = 3
 _SAMPLES = 5
@@ -21,13 +21,14 @@ Finding = tuple[str, str]
 
 def check(config: RunConfig) -> Iterator[Finding]:
     """Findings as they come. The cache is not used, so every call is really made."""
-    tasks = load_tasks(config.dataset, config.train_split)[:_TASKS]
+    world = World(config.model_copy(update={"cache": False, "train_tasks": None}))
+    tasks = world.tasks("train")[:_TASKS]
     for role, spec in (("engine", config.engine), ("report engine", config.report_engine)):
         if spec:
-            engine = open_engine(spec, CallCache(False))
+            engine = World(world.config).engine(role, spec)
             yield from _identify(role, engine)
             yield from _try_engine(engine, tasks)
-    rewriter = open_rewriter(config.rewriter, CallCache(False))
+    rewriter = world.rewriter()
     yield from _identify("rewriter", rewriter)
     yield from _try_rewriter(rewriter, tasks)
 

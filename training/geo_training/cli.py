@@ -3,20 +3,18 @@
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.logging import RichHandler
 
 from geo_env import GEOError
-
-if TYPE_CHECKING:
-    from geo_training.config import RunConfig
 
 app = typer.Typer(
     help="Generative Engine Optimization: train agents that get a document cited more.",
@@ -48,25 +46,21 @@ def train(
     """Train the racing agent, or another (agent=agenticgeo), and report its held-out gain."""
     if out is None and not dry_run:
         raise typer.BadParameter("Name the run's folder, as in --out runs/mine.")
-    from geo_training import report
-    from geo_training.config import PolicyConfig, load_train_config
+    from geo_env.progress import Display
+    from geo_training.config import load_config
     from geo_training.dry_run import plan
-    from geo_training.policies import print_policy_summary, train_policy
-    from geo_training.progress import Display
-    from geo_training.summary import Paused
+    from geo_training.results import summary, terminal
     from geo_training.train import train as run
 
     with _consoles() as (output, messages):
-        config = load_train_config(*_source_and_changes(arguments))
+        config = load_config(*_source_and_changes(arguments))
         if dry_run or out is None:
-            report.print_plan(plan(config), output)
+            terminal.print_plan(plan(config), output)
             return
-        if isinstance(config, PolicyConfig):
-            print_policy_summary(train_policy(config, out, Display(messages)), output)
-        elif isinstance(result := run(config, out, Display(messages)), Paused):
-            report.print_pause(result, output)
+        if isinstance(result := run(config, out, Display(messages)), summary.Paused):
+            terminal.print_pause(result, output)
         else:
-            report.print_summary(result, output)
+            terminal.print_run(summary.load_results(out), output)
         output.print(f"\nThe run is in {out}. For its curves, point TensorBoard's --logdir there.")
 
 
@@ -78,9 +72,9 @@ def record(
     arguments: ConfigArguments = None,
 ) -> None:
     """Evaluate strategies on tasks, and store every answer's score for replay and simulation."""
+    from geo_env.progress import Display
     from geo_training import recording
     from geo_training.config import RecordConfig, read_config
-    from geo_training.progress import Display
 
     with _consoles() as (output, messages):
         config = read_config(RecordConfig, *_source_and_changes(arguments))
@@ -113,14 +107,17 @@ def benchmark(
         str | None,
         typer.Option(help="Such as noop,seeds,linucb,my_module:MyAgent.", metavar="LIST"),
     ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="The entrant that all are tested against.", metavar="NAME")
+    ] = None,
 ) -> None:
     """Compare agents on the same tasks, seeds, pool and budget."""
+    from geo_env.progress import Display
     from geo_training import benchmark as benchmarks
-    from geo_training.progress import Display
 
     source, changes = _source_and_changes(arguments)
     with _consoles() as (output, messages):
-        changes += _as_changes(env=env, agents=agents)
+        changes += _as_changes(env=env, agents=agents, reference=reference)
         config = benchmarks.load_benchmark_config(source, changes)
         benchmarks.print_results(benchmarks.benchmark(config, out, Display(messages)), output)
         output.print(f"\nThe report is {out / 'report.html'}.")
@@ -148,14 +145,14 @@ def optimize(
     ] = None,
 ) -> None:
     """Rewrite a page so that it is cited more, without inventing facts."""
-    from geo_training import optimizing
+    from geo_env.progress import Display
+    from geo_training import pages
     from geo_training.config import OptimizeConfig, read_config
-    from geo_training.progress import Display
 
     models = _as_changes(engine=engine, rewriter=rewriter)
     with _consoles() as (output, messages):
         settings = read_config(OptimizeConfig, config, [*models, *(changes or ())])
-        result = optimizing.optimize(
+        result = pages.optimize(
             page,
             query,
             rivals=rival or (),
@@ -165,7 +162,7 @@ def optimize(
             config=settings,
             display=Display(messages),
         )
-        optimizing.print_result(result, output)
+        pages.print_result(result, output)
         output.print(f"\nThe page is {out / 'optimized.md'}, and the report {out / 'report.html'}.")
 
 
@@ -173,16 +170,11 @@ def optimize(
 def check(arguments: ConfigArguments = None) -> None:
     """Try the configured engine and rewriter on three tasks."""
     from geo_training.check import check as findings
-
-    with _consoles() as (output, _):
-        for subject, finding in findings(_config(arguments)):
-            output.print(f"{subject:<18}{finding}", soft_wrap=True)
-
-
-def _config(arguments: list[str] | None) -> "RunConfig":
     from geo_training.config import load_config
 
-    return load_config(*_source_and_changes(arguments))
+    with _consoles() as (output, _):
+        for subject, finding in findings(load_config(*_source_and_changes(arguments))):
+            output.print(f"{subject:<18}{finding}", soft_wrap=True)
 
 
 def _as_changes(**options: str | None) -> list[str]:
@@ -198,9 +190,7 @@ def _source_and_changes(arguments: list[str] | None) -> tuple[str, list[str]]:
 @contextmanager
 def _consoles() -> Iterator[tuple[Console, Console]]:
     """One for results, and one for progress, warnings and a GEOError's message."""
-    from transformers.utils import logging as transformers_logging
-
-    transformers_logging.disable_progress_bar()  # it would tear through ours
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would tear through ours
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a document may be in any script
     output, messages = (

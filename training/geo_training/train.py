@@ -1,231 +1,247 @@
-"""`geo train`: align a critic, evolve an archive, and evaluate the planner."""
+"""`geo train`: the one path on which every agent learns, and is then evaluated."""
 
 import os
-import time
-from collections.abc import Sequence
-from contextlib import closing
-from itertools import islice
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from geo_agents import Archive, CoEvolution, LMCritic, Racing, TabuPlanner
-from geo_agents.agent import save_planner
-from geo_agents.critic import Labelled, mean_gains, ranking_quality
-from geo_agents.planner import STOP_RULES
-from geo_env import FastCritic, SpendingLimitError, State, Strategy, Task
-from geo_env.strategies import pool_fingerprint
-from geo_env.strategies.pool import ARCHIVE_FILE
-from geo_training import held_out, run_folder
+from geo_agents import DoNothing
+from geo_agents.baselines.fixed import OwnStrategy
+from geo_agents.checkpoint import Checkpoint
+from geo_agents.method import Player
+from geo_agents.training import Training
+from geo_env import GEOEnv, SpendingLimitError
+from geo_env.envs.rendering import typical_answer
+from geo_env.progress import Display
+from geo_env.wrappers.comparator import prefixes
+from geo_env.wrappers.curves import RegretCurves
+from geo_env.wrappers.events import EventWriter
+from geo_training import evaluate
 from geo_training.config import RunConfig
-from geo_training.intervals import Estimate, estimate
-from geo_training.labelling import label_batches
-from geo_training.parts import Parts
-from geo_training.progress import Display
-from geo_training.resuming import ReplayedCritic, ReplayedEvolver
-from geo_training.splits import Splits, load_splits
-from geo_training.summary import HeldOut, Paused, Summary, summarise_held_out
-from geo_training.tracking import Tracker
+from geo_training.results import summary
+from geo_training.results.schema import (
+    BEST_FIXED,
+    NOOP,
+    ArenaResults,
+    Learned,
+    Results,
+    Run,
+    row_of,
+)
+from geo_training.results.statistics import estimate
+from geo_training.resuming.folder import claim, holds
+from geo_training.world import RunWorld, World
 
-_SECONDS_BETWEEN_CHECKPOINTS = 30  # while aligning; co-evolution saves at every iteration
+_CURVES = ("gain/episode", "gain/held_out", "regret/cumulative")
+_POINTS_A_CURVE = 40
 
 
 def train(
-    config: RunConfig, out: str | os.PathLike[str], display: Display | None = None
-) -> Summary | Paused:
-    """Run all three stages, or resume them, and save the agent and the summary in `out`.
+    config: RunConfig,
+    out: str | os.PathLike[str],
+    display: Display | None = None,
+    lender: World[Any] | None = None,
+) -> summary.AnySummary:
+    """Train the agent, or go on with that, and save it in `out` with its held-out results.
 
-    The result is `Paused` if the run reached max_paid_calls or max_paid_tokens.
+    The result is `Paused` if the run reached max_paid_calls or max_paid_tokens. A `lender`
+    shares its cache.
     """
     folder = Path(out).expanduser()
-    if finished := run_folder.finished_run(folder, config, Summary):
+    if holds(folder, config) and (finished := summary.read_finished(folder)):
         return finished
-    splits = load_splits(config)
-    with closing(Parts(config, splits)) as parts, run_folder.claim(folder, config):
-        with (
-            parts.checkpoint.kept_in(folder / run_folder.RESUME_FOLDER, parts.fingerprints()),
-            closing(Tracker(folder / "tensorboard")) as tracker,
-        ):
-            parts.ledger.restore()
-            run = _Run(config, splits, parts, folder, tracker, display or Display())
-            result: Summary | Paused
-            try:
-                result = run.all_stages()
-            except SpendingLimitError as error:
-                result = run.pause(str(error))
-        run_folder.write_summary(folder, result)
-        if isinstance(result, Summary):
-            parts.checkpoint.discard()
-    return result
+    with closing(RunWorld(config, lender)) as world:
+        trainer = Trainer(world, folder, display or Display())
+        with claim(folder, config):
+            with trainer.under_way():
+                try:
+                    found = summary.write(folder, trainer.report(trainer.learn()))
+                except SpendingLimitError as error:
+                    return summary.write(folder, trainer.pause(str(error)))
+                gains = {name: 100 * gain.mean for name, gain in summary.gains_of(found).items()}
+                trainer.training.log(f"gain/{prefixes(world.report)[0]}held_out_", [gains])
+            trainer.training.checkpoint.discard()
+    return found
 
 
-class _Run:
-    critic: ReplayedCritic | FastCritic  # once it is aligned
+class Trainer:
+    """Making one tries whatever can be refused. It pays for nothing, and writes nothing."""
 
     def __init__(
-        self,
-        config: RunConfig,
-        splits: Splits,
-        parts: Parts,
-        folder: Path,
-        tracker: Tracker,
-        display: Display,
+        self, world: RunWorld, folder: Path, display: Display, in_benchmark: bool = False
     ) -> None:
-        self.config, self.splits, self.parts = config, splits, parts
-        self.folder, self.tracker, self.display = folder, tracker, display
-        self.env, self.checkpoint = parts.env, parts.checkpoint
-        # Racing ranks its elites by their pooled gains alone.
-        ranking = {"pnd_weight": 0.0} if config.agent == "racing" else {}
-        self.archive, self.iterations = Archive(config.archive.model_copy(update=ranking)), 0
-        display.watch(lambda: parts.ledger.journal.additions)
+        self._world, self._display, config = world, display, world.config
+        self.training = Training(
+            terms=config,
+            seed=config.seed,
+            episodes=config.episode_count,
+            envs=world.training,
+            recipe=world.recipe(),
+            pool=world.pool,
+            validation=world.validation,
+            recording=world.recording if config.labels_are_recorded else None,
+            simulators_critic=lambda: world.critic,
+            open_model=world.model,
+            rewriter=config.rewriter,
+            open_cache=lambda: world.cache,
+            log_held_out=self._log_held_out,
+            evaluations=config.evaluation_count,
+            folder=folder,
+            checkpoint=Checkpoint(world.ledger.journal, {}),
+            display=display,
+            tasks_per_batch=config.batch_of_tasks,
+            in_benchmark=in_benchmark,
+        )
+        world.training.single.layout.require_features(
+            world.report.layout, "The training environment"
+        )
+        world.method.prepare(self.training)
 
-    def all_stages(self) -> Summary:
-        config, evaluator = self.config, self.env.evaluator
-        evaluator.restart(config.seed)
-        labelled = config.labelled_among(len(self.splits.train))
-        labels = self._label(self.splits.train[:labelled] + self.splits.validation)
-        offline, validation = labels[:labelled], labels[labelled:]
-        means = mean_gains(offline)
-        best_seed = max(means, key=means.__getitem__)
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """With the journal and the curves open. A resumed run draws those from the start again."""
+        world, training = self._world, self.training
+        inputs, curves = world.fingerprints() | training.inputs, training.folder / "tensorboard"
+        with training.checkpoint.kept_in(training.folder / "resume", inputs):
+            world.ledger.restore()
+            journaled = world.config.env == "live" and not training.in_benchmark
+            self._display.watch((lambda: world.ledger.journal.additions) if journaled else None)
+            training.curves = RegretCurves(
+                EventWriter(curves, replace=True), *prefixes(training.env)
+            )
+            with closing(training.curves):
+                yield
+        self._display.watch(None)
+        if training.in_benchmark and not training.curves.points:
+            shutil.rmtree(curves)
 
-        def validate() -> dict[str, dict[str, Estimate]]:
-            quality = ranking_quality(self.critic, validation, means)
-            ndcg = {r: {k: estimate(v) for k, v in cuts.items()} for r, cuts in quality.items()}
-            self.tracker.ranking(self.iterations, ndcg)
-            return ndcg
+    def learn(self) -> Player:
+        player = self._world.method.train(self.training)
+        self.training.curves.flush()
+        return player
 
-        self.critic = critic = self._align(offline)
-        aligned = validate()
-
-        for seed, gain in means.items():
-            self.archive.add(seed, gain)
-        if isinstance(critic, FastCritic) and config.agent == "racing":
-            self._race(critic, offline, best_seed)
-        else:
-            self._coevolve(critic, offline, best_seed)
-        evolved = validate() if self.iterations else aligned
-        self._save_agent()
-
-        result = self._evaluate(best_seed)
-        self.tracker.held_out(self.iterations, result.gains)
-        return Summary(
-            engine=evaluator.engine.name,
-            rewriter=evaluator.rewriter.name,
-            metric=config.metric,
-            train_tasks=len(self.splits.train),
-            iterations=self.iterations,
-            best_seed=best_seed.name,
-            seed_gains={
-                seed.name: estimate([labelled.gains[i] for labelled in offline])
-                for i, seed in enumerate(self.env.pool)
+    def learned(self) -> Learned:
+        world, curves, config = self._world, self.training.curves, self._world.config
+        calls: int | None = curves.engine_calls
+        if world.method.knows == ("sim",) or (calls and config.env == "sim"):
+            # A simulated step is free, but the critic's labels were not.
+            calls = None if config.simulator.critic else world.learned_from.engine_calls
+        seeds = self.training.notes.get("seed_gains")
+        return Learned(
+            calls,
+            {
+                name: _thinned(curves.points[name], name)
+                for name in _CURVES
+                if name in curves.points
             },
-            ndcg_after_alignment=aligned,
-            ndcg_after_evolution=evolved,
-            archive={
-                "size": len(self.archive),
-                "coverage": self.archive.coverage,
-                "qd_score": self.archive.qd_score,
-            },
-            held_out=result,
-            work=self.parts.work(),
-            seconds=self.display.seconds,
-            aligned_on=self.parts.recorded.source if self.parts.recorded else None,
-            agent=config.agent,
+            seeds and {name: float(np.mean(gains)) for name, gains in seeds.items()},
         )
 
-    def pause(self, reason: str) -> Paused:
-        has_agent = len(self.archive) > 0
-        if has_agent:
-            self._save_agent()
-        return Paused(reason, self.display.stage, self.iterations, has_agent, self.parts.work())
+    def report(self, player: Player) -> Results:
+        """The agent beside doing nothing and the best fixed strategy."""
+        world, config, env = self._world, self._world.config, self._world.report
+        best, row = self.training.comparator(), row_of(config.agent)
+        fixed = Player(OwnStrategy(best), None if best in env.pool else (best,), reads="none")
+        players = {NOOP: Player(DoNothing(env), reads="none"), BEST_FIXED: fixed, row: player}
+        runs = {name: [self._evaluate(each, check=True)] for name, each in players.items()}
+        runs[row] = [replace(runs[row][0], conduct=self.learned().told(runs[row][0].conduct))]
+        engine, rewriter = world.source(env)
+        arena = ArenaResults(
+            "main", world.dataset_name, engine, [t.id for t in env.tasks], runs=runs
+        )
+        arena.unranked.extend([row] if config.judged_in in world.method.knows else [])
+        notes = self._notes() | {BEST_FIXED: best.name, "example": self._example()}
+        return Results(
+            config.judged_in,
+            rewriter,
+            config.metric,
+            [config.seed],
+            [arena],
+            reference=BEST_FIXED,
+            notes=notes,
+        )
 
-    def _label(self, tasks: Sequence[Task]) -> list[Labelled]:
-        if recorded := self.parts.recorded:
-            # They count as cached calls do, so that no curve depends on earlier work.
-            self.env.evaluator.tally.engine_calls += recorded.engine_calls
-            return recorded.labels
-        batches = self.display.batches(tasks, self.config.batch_of_tasks, "Labelling the seeds")
-        return label_batches(self.env.evaluator, batches, self.env.pool)
+    def pause(self, reason: str) -> summary.Paused:
+        training, saved = self.training, (self.training.folder / "agent.json").exists()
+        stage, work = self._display.stage, self._world.work()
+        return summary.Paused(reason, stage, training.curves.episodes, saved, work)
 
-    def _align(self, offline: Sequence[Labelled]) -> ReplayedCritic | FastCritic:
-        config, parts = self.config, self.parts
-        if parts.lm_critic:
-            return self._align_lm(parts.lm_critic, offline)
-        layout = self.env.layout
-        return FastCritic.fit_labels(offline, layout, config.metric, config.seed, parts.cache)
+    @cached_property
+    def _judge(self) -> evaluate.Judge | None:
+        env, batch = self._world.report, self._world.config.batch_of_tasks
+        if not isinstance(env, GEOEnv):
+            return None
+        return evaluate.Judge(env.evaluator, env.tasks, batch, self._display)
 
-    def _align_lm(self, lm_critic: LMCritic, offline: Sequence[Labelled]) -> ReplayedCritic:
-        critic = ReplayedCritic(lm_critic, self.checkpoint)
-        steps, saved = enumerate(critic.align(offline)), time.monotonic()
-        stages = ("Warming up the critic", "Aligning the critic")
-        counts = lm_critic.alignment_steps(len(offline))
-        for stage, count in zip(stages, counts, strict=True):
-            for step, loss in self.display.track(islice(steps, count), stage, count):
-                self.tracker.alignment(step, loss)
-                if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
-                    self.checkpoint.save()
-                    saved = time.monotonic()
-        self.checkpoint.save()
-        return critic
+    def _evaluate(self, player: Player, check: bool = False) -> Run:
+        world, display = self._world, self._display if check else Display()
+        self._ends, conduct = evaluate.play(player, world.report, world, display)
+        if not (judge := self._judge):
+            return evaluate.looked_up(world.report, self._ends, conduct)
+        judge.display = display
+        conduct = evaluate.checked(
+            conduct, self._ends, judge.evaluator.checker if check else None, display
+        )
+        return judge.run([end.text for end in self._ends], conduct, world.config.seed)
 
-    def _coevolve(
-        self, critic: ReplayedCritic | FastCritic, offline: Sequence[Labelled], best_seed: Strategy
-    ) -> None:
-        settings, rng = self.config.evolution, np.random.default_rng(self.config.seed)
-        evolver = self.parts.evolver and ReplayedEvolver(self.parts.evolver, self.checkpoint)
-        loop = CoEvolution(self.env, self.archive, critic, evolver, settings, rng, offline)
-        self._log_archive()
-        for report in self.display.track(loop.run(), "Co-evolving", settings.iterations):
-            self.checkpoint.save()
-            self._count_episode(report.measured, best_seed)
-            self.tracker.iteration(self.iterations, report)
+    def _log_held_out(self, player: Player) -> None:
+        run, metric, curves = (
+            self._evaluate(player),
+            self._world.config.metric,
+            self.training.curves,
+        )
+        gain = 100 * float(np.mean(run.shares[metric]) - np.mean(run.baselines[metric]))
+        curves.log("gain", prefixes(self._world.report)[0], "held_out", gain, curves.episodes)
 
-    def _race(self, prior: FastCritic, offline: Sequence[Labelled], best_seed: Strategy) -> None:
-        """It needs no checkpoint: the journal's replies lead it the same way again."""
-        settings, rng = self.config.racing, np.random.default_rng(self.config.seed)
-        loop = Racing(self.env, self.archive, prior, settings, rng, offline)
-        self.critic = loop.critic
-        self._log_archive()
-        for report in self.display.track(loop.run(), "Racing", settings.rounds):
-            self._count_episode(report.measured, best_seed)
-            self.tracker.round(self.iterations, report)
-
-    def _count_episode(self, measured: Labelled, best_seed: Strategy) -> None:
-        evaluator = self.env.evaluator
-        self.iterations += 1
-        self._log_archive()
-        # Without a new candidate, nothing was applied.
-        gain, regret = next(iter(measured.gains), 0.0), None
-        if self.iterations % self.config.regret_every == 0:
-            with evaluator.outside_budget():
-                regret = self.env.probe([best_seed])[0] - gain
-        self.tracker.episode(gain, evaluator.tally.engine_calls, regret)
-
-    def _log_archive(self) -> None:
-        self.tracker.archive(self.iterations, self.archive, self.env.evaluator.tally.engine_calls)
-
-    def _save_agent(self) -> None:
-        self.archive.save(self.folder / ARCHIVE_FILE)
-        if self.parts.evolver:
-            self.parts.evolver.save(self.folder / "evolver")
-        pool = pool_fingerprint(self.archive.pool())
-        critic = self.critic.learner if isinstance(self.critic, ReplayedCritic) else self.critic
-        save_planner(self.folder, critic, self.config.stop, pool)
-
-    def _evaluate(self, best_seed: Strategy) -> HeldOut:
-        config, evaluator = self.config, self.parts.report_env.evaluator
-        planner, pool = TabuPlanner(self.critic, STOP_RULES[config.stop]), self.archive.pool()
-        policies: dict[str, held_out.Policy] = {
-            "nothing": held_out.do_nothing,
-            "best_seed": held_out.apply_once(best_seed),
-            "planner": lambda states: planner.choose(states, pool),
+    def _notes(self) -> dict[str, Any]:
+        world, curves, config = self._world, self.training.curves, self._world.config
+        return dict(_estimated(self.training.notes)) | {
+            "agent": config.agent,
+            "env": config.env,
+            "train_tasks": len(self.training.env.tasks),
+            "episodes": curves.episodes,
+            "engine_calls": curves.engine_calls,
+            "regret_kind": curves.regret_prefix.replace("_", " ").strip() or "exact",
+            "cumulative_regret": curves.cumulative / 100,
+            "regret_exponent": curves.exponent,
+            "trained_for": world.source(self.training.env)[0],
+            "samples": self._judge.evaluator.samples if self._judge else 0,
+            "work": world.work(),
+            "seconds": self._display.seconds,
         }
-        episodes: dict[str, list[tuple[State, State]]] = {name: [] for name in policies}
-        for tasks in self.display.batches(self.splits.test, config.batch_of_tasks, "Evaluating"):
-            for name, policy in policies.items():
-                episodes[name] += held_out.play(
-                    evaluator, tasks, policy, config.max_rewrites, config.seed
-                )
-        return summarise_held_out(
-            episodes, evaluator.engine.name, evaluator.samples, config.metric, evaluator.checker
+
+    def _example(self) -> dict[str, Any]:
+        """The first task that the agent changed, and not the most flattering one."""
+        ends, config, judge = self._ends, self._world.config, self._judge
+        i = next(
+            (i for i, end in enumerate(ends) if end.applied and end.text != end.task.document), 0
         )
+        pair = (
+            (judge.starts(config.seed)[i], judge.ends[i])
+            if judge
+            else (ends[i].beginning(), ends[i])
+        )
+        before, after = (
+            summary.Snapshot(s.text, typical_answer(s, config.metric), s.share) for s in pair
+        )
+        task, applied = ends[i].task, [strategy.name for strategy in ends[i].applied]
+        return asdict(summary.Example(task.query, task.target + 1, applied, before, after))
+
+
+def _estimated(notes: Any) -> Any:
+    if isinstance(notes, dict):
+        return {name: _estimated(value) for name, value in notes.items()}
+    return asdict(estimate(notes)) if isinstance(notes, list) else notes
+
+
+def _thinned(points: list[tuple[int, int, float]], name: str) -> list[tuple[int, int, float]]:
+    """A point of `gain/episode` is noisy, so it stands for its neighbours too."""
+    groups = np.array_split(np.array(points), min(len(points), _POINTS_A_CURVE))
+    values = [g[:, 2].mean() if name == "gain/episode" else g[-1, 2] for g in groups]
+    return [(int(g[-1, 0]), int(g[-1, 1]), float(v)) for g, v in zip(groups, values, strict=True)]

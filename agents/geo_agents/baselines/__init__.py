@@ -3,16 +3,19 @@
 from geo_agents.baselines.bandits import LinearThompson, LinUCB
 from geo_agents.baselines.fixed import BestFixed, DoNothing, Fixed, RandomAgent
 from geo_agents.baselines.reinforcement import A2C, DQN, PPO, MaskablePPO
+from geo_agents.baselines.sequences import BestSequence, Optimal
 
 __all__ = [
     "A2C",
     "DQN",
     "PPO",
     "BestFixed",
+    "BestSequence",
     "DoNothing",
     "Fixed",
     "LinUCB",
     "LinearThompson",
     "MaskablePPO",
+    "Optimal",
     "RandomAgent",
 ]

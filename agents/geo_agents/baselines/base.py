@@ -9,10 +9,19 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from geo_agents.interface import AGENT_FILE, AGENT_FORMAT, AnyEnv, strategy_env
+from geo_agents.interface import (
+    AGENT_FILE,
+    AGENT_FORMAT,
+    EVERYWHERE,
+    AnyEnv,
+    EnvName,
+    Reads,
+    strategy_env,
+)
+from geo_env import ConfigError
 from geo_env.core import Layout
 from geo_env.settings import Settings
-from geo_env.storage import write_versioned
+from geo_env.storage import read_versioned, write_versioned
 
 Options = TypeVar("Options", bound=Settings)
 
@@ -22,12 +31,27 @@ class Baseline(ABC, Generic[Options]):
 
     kind: ClassVar[str]
     settings_type: type[Options]
+    # As in `Method`.
+    envs: ClassVar[tuple[EnvName, ...]] = EVERYWHERE
+    reads: ClassVar[Reads] = "all"
+    # Those that making it took.
+    engine_calls = 0
 
     def __init__(self, env: AnyEnv, *, seed: int = 0, **settings: Any) -> None:
         single = strategy_env(env)
         self.settings = self.settings_type.parse(settings, f"settings for {self.kind}")
+        self.check(self.settings)
         self.layout, self._seed, self._rng = single.layout, seed, np.random.default_rng(seed)
         self._prepare(env)
+
+    @classmethod
+    def takes(cls, setting: str) -> bool:
+        return setting in cls.settings_type.model_fields
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        if unknown := sorted(name for name in settings.model_dump() if not cls.takes(name)):
+            raise ConfigError(f"{cls.kind} has no setting {unknown[0]!r}. See its manual.")
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
         self.layout.require(info["layout"], f"This {self.kind} agent")
@@ -44,6 +68,11 @@ class Baseline(ABC, Generic[Options]):
             "learned": self._save_learned(folder),
         }
         write_versioned(folder / AGENT_FILE, *AGENT_FORMAT, content)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
+        with read_versioned(Path(folder).expanduser() / AGENT_FILE, *AGENT_FORMAT) as saved:
+            return cls.restore(Path(folder).expanduser(), saved, device)
 
     @classmethod
     def restore(cls, folder: Path, saved: Mapping[str, Any], device: str) -> Self:

@@ -1,6 +1,7 @@
 """Agents that do not look at the task."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ from pydantic import PositiveInt
 
 from geo_agents.baselines.base import Baseline, Options
 from geo_agents.interface import AnyEnv, strategy_env
-from geo_env import ConfigError
+from geo_env import ConfigError, Strategy
 from geo_env.settings import Settings
 
 
 class DoNothing(Baseline[Settings]):
     kind, settings_type = "nothing", Settings
+    reads = "none"
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
         return 0
@@ -24,6 +26,7 @@ class RandomAgent(Baseline[Settings]):
     """Any allowed action, stopping included."""
 
     kind, settings_type = "random", Settings
+    reads = "none"
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
         return int(self._rng.choice(np.flatnonzero(info["action_mask"])))
@@ -32,6 +35,7 @@ class RandomAgent(Baseline[Settings]):
 class _Once(Baseline[Options]):
     """Applies one strategy, and stops."""
 
+    reads = "none"
     action: int
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
@@ -72,8 +76,19 @@ class BestFixed(_Once[BestFixedSettings]):
     """
 
     kind, settings_type = "best_fixed", BestFixedSettings
-    engine_calls = 0
 
     def _prepare(self, env: AnyEnv) -> None:
         survey = strategy_env(env).survey(self.settings.tasks, self._seed)
         self.action, self.engine_calls = 1 + survey.best, survey.engine_calls
+
+
+@dataclass(frozen=True)
+class OwnStrategy:
+    """Applies a strategy once, wherever it stands in the pool."""
+
+    strategy: Strategy
+
+    def act(self, observation: Any, info: Mapping[str, Any]) -> int:
+        if self.strategy not in info["pool"]:
+            raise ConfigError("The agent's strategy is missing. Pass strategies=<its run folder>.")
+        return 0 if info["applied"] else 1 + int(info["pool"].index(self.strategy))

@@ -3,42 +3,47 @@
 import inspect
 import io
 import math
+import pkgutil
 import zipfile
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-import sb3_contrib
-import stable_baselines3
 from gymnasium.vector import VectorEnv
-from pydantic import ConfigDict, JsonValue
 
 from geo_agents.baselines.base import Baseline
-from geo_agents.interface import AnyEnv, strategy_env
-from geo_agents.sb3 import SB3VecEnv
+from geo_agents.interface import strategy_env
 from geo_env import ConfigError, StorageError
-from geo_env.settings import Settings
+from geo_env.plugins import OpenSettings
 from geo_env.storage import write_file
 
 _FILE = "policy.zip"
 
 
-class SB3Settings(Settings):
-    """Any argument of the algorithm's class."""
+class _Late:
+    """A class attribute that is imported when it is first used, since SB3 loads torch."""
 
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, JsonValue]
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: object) -> Any:
+        return pkgutil.resolve_name(self._name)
 
 
-class _SB3Agent(Baseline[SB3Settings]):
-    """`model` is SB3's own, made by the first `learn` with rollouts that suit its length."""
+class _SB3Agent(Baseline[OpenSettings]):
+    """`model` is SB3's own, made by the first `learn` with rollouts that suit its length.
 
-    settings_type = SB3Settings
+    Its settings are any arguments of the algorithm's class.
+    """
+
+    settings_type = OpenSettings
     algorithm: ClassVar[Any]
     model: Any = None
 
     def learn(self, envs: VectorEnv[Any, Any, Any], episodes: int) -> None:
+        from geo_agents.sb3 import SB3VecEnv
+
         single, adapted = strategy_env(envs), SB3VecEnv(envs)
         self.layout.require(single.layout, f"This {self.kind} agent")
         most_steps = (episodes + envs.num_envs) * single.settings.max_rewrites
@@ -58,12 +63,9 @@ class _SB3Agent(Baseline[SB3Settings]):
             self.model.set_env(adapted)
         self.model.learn(most_steps, callback=lambda *_: adapted.episodes_ended < episodes)
 
-    def _prepare(self, env: AnyEnv) -> None:
-        known = inspect.signature(self.algorithm).parameters.keys() - {"policy", "env"}
-        if unknown := sorted(self.settings.model_dump().keys() - known):
-            raise ConfigError(
-                f"{self.kind} has no setting {unknown[0]!r}. See SB3's manual for its arguments."
-            )
+    @classmethod
+    def takes(cls, setting: str) -> bool:
+        return setting in inspect.signature(cls.algorithm).parameters.keys() - {"policy", "env"}
 
     @abstractmethod
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]: ...
@@ -91,7 +93,7 @@ class _SB3Agent(Baseline[SB3Settings]):
 
 class PPO(_SB3Agent):
     kind = "ppo"
-    algorithm: ClassVar[Any] = stable_baselines3.PPO
+    algorithm: ClassVar[Any] = _Late("stable_baselines3:PPO")
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
         # SB3's 2,048 steps of each environment would leave a short run without an update.
@@ -102,7 +104,7 @@ class PPO(_SB3Agent):
 
 
 class MaskablePPO(PPO):
-    kind, algorithm = "maskable_ppo", sb3_contrib.MaskablePPO
+    kind, algorithm = "maskable_ppo", _Late("sb3_contrib:MaskablePPO")
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
         masks = info["action_mask"]
@@ -110,14 +112,14 @@ class MaskablePPO(PPO):
 
 
 class A2C(_SB3Agent):
-    kind, algorithm = "a2c", stable_baselines3.A2C
+    kind, algorithm = "a2c", _Late("stable_baselines3:A2C")
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
         return {"normalize_advantage": True}  # gains are too small for its learning rate
 
 
 class DQN(_SB3Agent):
-    kind, algorithm = "dqn", stable_baselines3.DQN
+    kind, algorithm = "dqn", _Late("stable_baselines3:DQN")
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
         return {

@@ -1,9 +1,12 @@
 """`geo benchmark`: compare agents on equal terms."""
 
-from geo_training.benchmark.config import BenchmarkConfig, load_benchmark_config
-from geo_training.benchmark.report import print_results, write_report
-from geo_training.benchmark.results import Results, load_results
+from geo_training.benchmark.config import BenchmarkConfig
+from geo_training.benchmark.entrants import load_benchmark_config
 from geo_training.benchmark.run import benchmark
+from geo_training.results.report import write_report
+from geo_training.results.schema import Results
+from geo_training.results.summary import load_results
+from geo_training.results.terminal import print_results
 
 __all__ = [
     "BenchmarkConfig",

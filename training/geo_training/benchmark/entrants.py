@@ -1,33 +1,33 @@
-"""Who competes: the agents, variants and sweeps of a config, checked before any work."""
+"""Who competes: the agents, variants and sweeps of a config, each as the config of a run."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from geo_agents.agent import BASELINES
+from geo_agents.registry import find
 from geo_agents.rewriters import SFT_STYLES
-from geo_env import ConfigError, Strategy, load_recording, seed_strategies
+from geo_env import ConfigError, seed_strategies
 from geo_env.hashing import fingerprint
-from geo_env.models.settings import is_server_url
-from geo_env.plugins import find_factory, is_factory_name
-from geo_env.strategies import load_pool
-from geo_training.benchmark.config import AgentOptions, BenchmarkConfig, merged
-from geo_training.benchmark.results import CONTROLS, NOOP
-from geo_training.config import PolicyConfig, RunConfig, apply_override, unread_by
-from geo_training.differences import decisive
+from geo_env.surrogate.tables import fits
+from geo_training.benchmark.config import VARIABLE, BenchmarkConfig
+from geo_training.config import RunConfig, refuse_other_agents_settings, warn_of_unread
+from geo_training.config_files import PRESETS, changed, merged, read_file
+from geo_training.results.schema import CONTROLS, NOOP, row_of
+from geo_training.resuming.differences import decisive
+from geo_training.world import RunWorld
 
-SFT_AGENTS = {f"{style}_sft": style for style in SFT_STYLES}
-_NEED_A_REWRITER = ("racing", "agenticgeo", "autogeo", *SFT_AGENTS)
 _SEEDS = tuple(strategy.name for strategy in seed_strategies())
+_SFT = tuple(f"{style}_sft" for style in SFT_STYLES)
 _GROUPS = {
     "nothing": (NOOP,),
     "seeds": _SEEDS,
-    "sft": tuple(SFT_AGENTS),
-    "paper": (NOOP, *_SEEDS, "autogeo", *SFT_AGENTS),
+    "sft": _SFT,
+    "paper": (NOOP, *_SEEDS, "autogeo", *_SFT),
     "bandits": ("linucb", "thompson"),
     "sb3": ("ppo", "maskable_ppo", "a2c", "dqn"),
 }
+_CEILINGS = ("best_sequence", "optimal")
 
 
 @dataclass(frozen=True)
@@ -40,92 +40,103 @@ class Entrant:
     @property
     def folder_name(self) -> str:
         """It changes with the settings, so that no result is taken for another's."""
-        options = {k: v for k, v in decisive(self.config).items() if k in AgentOptions.model_fields}
+        options = {key: value for key, value in decisive(self.config).items() if key in VARIABLE}
         readable = re.sub(r"[^A-Za-z0-9_]+", "-", self.name)[:60]
-        return f"{readable}-{fingerprint(self.name, self.agent, options)[:8]}"
-
-    @property
-    def pool(self) -> Sequence[Strategy]:
-        config = self.config
-        if (
-            not config.strategies
-            and config.recording
-            and {config.env, config.learns_in} != {"live"}
-        ):
-            return load_recording(config.recording).pool[: config.pool_size]
-        return load_pool(config.strategies or "seeds", config.pool_size)
-
-    def policy_config(self, seed: int) -> PolicyConfig:
-        config, agent = self.config, "nothing" if self.agent == NOOP else self.agent
-        live = config.learns_in == "live"
-        values = self._training_values(PolicyConfig, seed) | {
-            "agent": agent,
-            "env": config.learns_in,
-            "report_env": config.env,
-            "max_rewrites": config.steps,
-            "stop": config.stop or "positive",
-            "budget": config.budget if live else None,
-        }
-        if agent == "best_fixed" and live:
-            affordable = config.budget and max(1, config.budget // (1 + len(self.pool)))
-            values["agent_settings"] = {"tasks": affordable} | config.agent_settings
-        return PolicyConfig.parse(values, f"settings for {self.name}")
+        return f"{readable}-{fingerprint(self.name, row_of(self.agent), options)[:8]}"
 
     def run_config(self, seed: int) -> RunConfig:
-        """Without the settings that only planning reads, so that entrants can share a run."""
-        values = self._training_values(RunConfig, seed)
-        del values["max_rewrites"], values["stop"]
-        racing = {"agent": "racing", "validation_tasks": 0}
-        values |= racing if self.agent == "racing" else {"agent": "agenticgeo"}
-        values["recording"] = self.config.recording if self.config.align_on_recording else None
+        """What does not concern this agent, or its environment, is left out."""
+        config, kind = self.config, find(self.agent)
+        env = config.env if "episodes" in kind.unread else config.learns_in
+        values = {k: v for k, v in _chosen(config).items() if k in RunConfig.model_fields}
+        values |= {"agent": self.agent, "seed": seed, "env": env, "max_rewrites": config.steps}
+        values |= {"report_env": None if env == config.judged_in else config.judged_in}
+        values |= {"recording": config.recording, "fidelity": config.enforced_fidelity}
+        if env == "live" and kind.labels and not config.align_on_recording:
+            values["recording"] = None
+        idle = {
+            "stop": config.stop is None,
+            "validation_tasks": kind.defaults({}).get("validation_tasks") == 0,
+            "budget": env != "live",
+            "simulator": "sim" not in (env, config.judged_in, *kind.knows),
+        }
+        values = {key: value for key, value in values.items() if not idle.get(key)}
         return RunConfig.parse(values, f"settings for {self.name}")
 
-    def _training_values(self, kind: type[RunConfig | PolicyConfig], seed: int) -> dict[str, Any]:
-        fidelity = self.config.enforced_fidelity
-        return self.config.shared_with(kind) | {"seed": seed, "fidelity": fidelity}
+
+def load_benchmark_config(
+    source: str = "default", overrides: Sequence[str] = ()
+) -> BenchmarkConfig:
+    """`base` names the preset or file of `geo train` that supplies the other settings."""
+    values, changes = read_file(source, PRESETS / "benchmarks"), changed({}, overrides)
+    if base := changes.pop("base", values.pop("base", None)):
+        values = merged(read_file(str(base)), values)
+    foreign = RunConfig.model_fields.keys() - BenchmarkConfig.model_fields.keys()
+    values = changed({k: v for k, v in values.items() if k not in foreign}, overrides)
+    values.pop("base", None)
+    config = BenchmarkConfig.parse(values, "config")
+    warn_of_unread(config, source, changes, _unread(config, _field(config)) | foreign)
+    return config
 
 
 def entrants(config: BenchmarkConfig) -> list[Entrant]:
-    """Doing nothing always takes part, since the others are tested against it."""
+    """Doing nothing always takes part, and so do the ceilings wherever they are known."""
+    found = _field(config)
+    for name in ("budget", "simulator"):
+        usual = BenchmarkConfig.model_fields[name].default
+        if getattr(config, name) != usual and name in _unread(config, found):
+            env = "GEO-v0" if name == "budget" else "GEO-Sim-v0"
+            raise ConfigError(f"No agent trains on {env}, which {name} is for. Leave it out.")
+    for setting in config.agent_settings:
+        if not any(setting in entrant.config.agent_settings for entrant in found):
+            raise ConfigError(f"No agent takes agent_settings.{setting}. Check its spelling.")
+    if "live" not in (config.judged_in, config.learns_in) and fits(
+        len(RunWorld(found[0].run_config(config.seed)).pool), config.steps
+    ):
+        names = [entrant.name for entrant in found]
+        found += [_entrant(config, name, {}) for name in _CEILINGS if name not in names]
+    if row_of(config.reference) not in (names := [entrant.name for entrant in found]):
+        raise ConfigError(f"The reference must be one of the entrants: {', '.join(names)}.")
+    return found
+
+
+def _field(config: BenchmarkConfig) -> list[Entrant]:
     listed = (member for name in config.agents for member in _GROUPS.get(name, (name,)))
-    found = [_entrant(config, name, {"agent": name}) for name in dict.fromkeys([NOOP, *listed])]
+    found = [_entrant(config, name, {}) for name in dict.fromkeys([NOOP, *listed])]
     variants = [_entrant(config, n, v) for n, v in config.variants.items() if v is not None]
     # A variant replaces the listed agent of its name.
-    by_name = {entrant.name: entrant for entrant in [*found, *variants, *_swept(config)]}
-    for entrant in by_name.values():
-        _check(entrant)
-    return list(by_name.values())
+    return list(
+        {entrant.name: entrant for entrant in [*found, *variants, *_swept(config)]}.values()
+    )
+
+
+def _unread(config: BenchmarkConfig, field: Sequence[Entrant]) -> set[str]:
+    runs = [entrant.run_config(config.seed) for entrant in field]
+    each = [run.unread() for run in runs]
+    unread = {
+        k for k in set.union(*each) if all({k, k.partition(".")[0]} & names for names in each)
+    }
+    return unread | (set() if any(run.env == "live" for run in runs) else {"budget"})
 
 
 def _swept(config: BenchmarkConfig) -> Iterator[Entrant]:
     for key, values in config.sweeps.items():
         for value in values or ():
-            changes: dict[str, Any] = {"agent": config.sweep_agent}
-            apply_override(
-                changes, f"{key}={value:f}" if isinstance(value, float) else f"{key}={value}"
-            )
-            yield _entrant(config, f"{key}={value}", changes, (key, value))
+            changes = changed({"agent": config.sweep_agent}, [f"{key}={value!r}"])
+            plain = _entrant(config, f"{key}={value}", changes)
+            along = plain.run_config(config.seed).method().swept(key, value)
+            yield replace(_entrant(config, plain.name, merged(changes, along)), sweep=(key, value))
 
 
-def _entrant(
-    config: BenchmarkConfig,
-    name: str,
-    variant: Mapping[str, Any],
-    sweep: tuple[str, float] | None = None,
-) -> Entrant:
+def _entrant(config: BenchmarkConfig, name: str, variant: Mapping[str, Any]) -> Entrant:
     changes = dict(variant)
     agent = str(changes.pop("agent", name))
-    if name in CONTROLS or (name == NOOP and agent != NOOP):
+    if name in CONTROLS or (name == NOOP and row_of(agent) != NOOP):
         raise ConfigError(f"{name!r} is the name of a control. Choose another.")
-    if others := changes.keys() - AgentOptions.model_fields.keys():
+    if others := changes.keys() - set(VARIABLE):
         raise ConfigError(
             f"The variant {name!r} cannot set {', '.join(sorted(others))}. It takes agent, "
-            f"{', '.join(AgentOptions.model_fields)}."
-        )
-    if unread := unread_by(agent, changes):
-        raise ConfigError(
-            f"The agent {agent} does not read {unread}, which {name!r} sets. Name the agent that "
-            "does, or leave it out."
+            f"{', '.join(VARIABLE)}."
         )
     if agent == "released":
         if not config.released_archive:
@@ -134,34 +145,15 @@ def _entrant(
             )
         agent = "agenticgeo"
         changes |= {"planning": "strategies", "strategies": config.released_archive}
-    own = BenchmarkConfig.parse(merged(config.model_dump(), changes), f"settings for {name}")
-    return Entrant(name, NOOP if agent == "nothing" else agent, own, sweep)
+    agent = "nothing" if agent == NOOP else agent
+    # The benchmark's agent_settings go to the agents that take them.
+    taken = {k: v for k, v in config.agent_settings.items() if find(agent).takes(k)}
+    values = merged(_chosen(config) | {"agent_settings": taken}, changes)
+    entrant = Entrant(name, agent, BenchmarkConfig.parse(values, f"settings for {name}"))
+    refuse_other_agents_settings(entrant.run_config(config.seed), changes)
+    return entrant
 
 
-def _check(entrant: Entrant) -> None:
-    agent, config = entrant.agent, entrant.config
-    strategies = [strategy.name for strategy in entrant.pool]
-    if agent in _NEED_A_REWRITER:
-        if config.env != "live":
-            raise ConfigError(f"{entrant.name} needs real rewrites. Use --env GEO-v0.")
-        if agent in SFT_AGENTS and (
-            is_server_url(config.sft.model) or is_factory_name(config.sft.model)
-        ):
-            raise ConfigError(f"{entrant.name} needs the rewriter's weights. Set sft.model.")
-        if agent == "autogeo" and is_factory_name((config.autogeo_model or config.rewriter).model):
-            raise ConfigError(f"{entrant.name} needs a language model. Set autogeo_model.")
-        entrant.run_config(config.seed)
-        return
-    if is_factory_name(agent):
-        find_factory(agent)
-    elif agent in BASELINES:
-        BASELINES[agent].settings_type.parse(config.agent_settings, f"settings for {entrant.name}")
-    elif agent not in (NOOP, "planner", *strategies):
-        known = dict.fromkeys(
-            [NOOP, *_GROUPS, "planner", *BASELINES, *_NEED_A_REWRITER, "released"]
-        )
-        raise ConfigError(
-            f"Unknown agent {agent!r}. Choose from {', '.join([*known, *strategies])}, or give a "
-            "module:Class of your own."
-        )
-    entrant.policy_config(config.seed)
+def _chosen(config: BenchmarkConfig) -> dict[str, Any]:
+    """Without the defaults, since an agent may have its own."""
+    return {name: value for name, value in config if name in config.model_fields_set}

@@ -11,16 +11,13 @@ from filelock import FileLock, Timeout
 
 from geo_env import ConfigError, GEOEnv, Recording, StorageError, Task, load_recording
 from geo_env.core.layout import FEATURES_VERSION
-from geo_env.engines import open_engine
-from geo_env.models import Account, CallCache, Ledger
-from geo_env.recordings import RECORDING_FILE, save_recording, task_digest
-from geo_env.rewriting import open_rewriter
+from geo_env.progress import Display
+from geo_env.surrogate import RECORDING_FILE, save_recording, task_digest
 from geo_training.config import RecordConfig
-from geo_training.differences import differences
-from geo_training.progress import Display
 from geo_training.recording.provenance import provenance
 from geo_training.recording.recorder import Recorder
-from geo_training.splits import first_tasks, refuse_overlap
+from geo_training.resuming.differences import differences
+from geo_training.world import World, refuse_overlap
 
 # Saving rewrites the whole file, so it may take only this part of the time.
 _SAVING_SHARE = 0.05
@@ -33,12 +30,14 @@ def record(
     path = Path(out).expanduser()
     if path.is_dir() or not (path.suffix or path.exists()):
         path /= RECORDING_FILE
-    train, test = first_tasks(config, "train"), first_tasks(config, "test")
+    world = World(config)
+    train, test = world.tasks("train"), world.tasks("test")
     if not train + test:
         raise ConfigError("There is nothing to record. Raise train_tasks or test_tasks.")
     refuse_overlap(train, test)
     splits = {task.id: "train" for task in train} | {task.id: "test" for task in test}
-    with _held(path), closing(_open(config, train + test)) as env:
+    offered = config.model_dump(include={"strategies", "pool_size", "encoder"})
+    with _held(path), closing(GEOEnv(**world.live(train + test), **offered)) as env:
         recording = _recording_for(env, config, path)
         _refuse_changed_tasks(recording, env.tasks, splits)
         recorder = Recorder(recording, env.evaluator, env.pool, config, splits)
@@ -67,17 +66,6 @@ def _held(path: Path) -> Iterator[None]:
         raise StorageError(f"Cannot write {path}: {error}. Change --out.") from error
     with held:
         yield
-
-
-def _open(config: RecordConfig, tasks: Sequence[Task]) -> GEOEnv:
-    cache, ledger = CallCache(config.cache), Ledger(config.max_paid_calls, config.max_paid_tokens)
-    return GEOEnv(
-        tasks,
-        engine=open_engine(config.engine, cache, Account("engine", ledger)),
-        rewriter=open_rewriter(config.rewriter, cache, Account("rewriter", ledger)),
-        cache=cache,
-        **config.model_dump(include={"strategies", "pool_size", "encoder", "samples", "uncited"}),
-    )
 
 
 def _recording_for(env: GEOEnv, config: RecordConfig, path: Path) -> Recording:

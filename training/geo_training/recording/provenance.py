@@ -6,14 +6,15 @@ from geo_env import Evaluator, seed_strategies
 from geo_env.engines import EngineRequest, ExtractiveSettings, GenerativeEngine, GenerativeSettings
 from geo_env.models import Request
 from geo_env.models.checkpoint import revision
-from geo_env.rewriting import LMRewriter, RewriteRequest
+from geo_env.plugins import PluginSettings
+from geo_env.rewriting import LMRewriter, RewriteRequest, RewriterSettings
 from geo_env.settings import Settings
 from geo_training.config import RecordConfig
-from geo_training.differences import MAY_CHANGE
+from geo_training.resuming.differences import MAY_CHANGE
 
 
 def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
-    engine = _described(evaluator.engine.name, config.engine)
+    engine = _described(evaluator.engine.name, config.engine, GenerativeSettings())
     if isinstance(config.engine, ExtractiveSettings):
         engine["identity"] = revision(config.engine.ranker)
     if isinstance(config.engine, GenerativeSettings) and isinstance(
@@ -21,8 +22,8 @@ def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
     ):
         asked = config.engine.ask(EngineRequest("{query}", ("{source}", "{source}"), 1, 0))
         engine |= {"identity": evaluator.engine.model.identity, "prompt": _prompt(asked)}
-    rewriter = _described(evaluator.rewriter.name, config.rewriter)
-    if isinstance(evaluator.rewriter, LMRewriter):
+    rewriter = _described(evaluator.rewriter.name, config.rewriter, RewriterSettings())
+    if isinstance(evaluator.rewriter, LMRewriter) and isinstance(config.rewriter, RewriterSettings):
         requests = (RewriteRequest("{query}", "{document}", s, 0) for s in seed_strategies())
         prompts = {r.strategy.name: _prompt(config.rewriter.ask(r, len)) for r in requests}
         rewriter |= {"identity": evaluator.rewriter.model.identity, "prompts": prompts}
@@ -30,8 +31,11 @@ def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
     return {"engine": engine, "rewriter": rewriter, "samples": evaluator.samples, **shared}
 
 
-def _described(name: str, settings: Settings) -> dict[str, Any]:
-    return {"name": name, **settings.model_dump(mode="json", exclude=MAY_CHANGE)}
+def _described(name: str, settings: Settings, usual: Settings) -> dict[str, Any]:
+    """The format lists a language model's `usual` settings for a user's own model too."""
+    layers = (usual, settings) if isinstance(settings, PluginSettings) else (settings,)
+    dumps = (layer.model_dump(mode="json", exclude=MAY_CHANGE) for layer in layers)
+    return {key: value for dump in dumps for key, value in dump.items()} | {"name": name}
 
 
 def _prompt(request: Request) -> list[str]:

@@ -11,8 +11,8 @@ import numpy as np
 from geo_env import Evaluator, Recording, State, Strategy, Task
 from geo_env.core import Outcome
 from geo_env.hashing import derive_seed, fingerprint
-from geo_env.recordings import METRICS, Chain, RecordedTask, Trial, task_digest
 from geo_env.rewriting import Failure
+from geo_env.surrogate import METRICS, Chain, RecordedTask, Trial, task_digest
 from geo_training.config import RecordConfig
 
 log = logging.getLogger(__name__)

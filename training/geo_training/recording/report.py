@@ -5,7 +5,7 @@ from rich.table import Table
 
 from geo_env import Recording
 from geo_env.scoring import Metric
-from geo_training.intervals import estimate
+from geo_training.results.statistics import estimate
 
 
 def print_recording(recording: Recording, metric: Metric, console: Console) -> None:

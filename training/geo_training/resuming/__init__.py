@@ -6,8 +6,8 @@ them back, which rebuilds its archive, buffers, seeds, counts and curves. Only t
 cannot be rebuilt so, and come from a checkpoint.
 """
 
-from geo_training.resuming.checkpoint import Checkpoint
-from geo_training.resuming.learners import ReplayedCritic, ReplayedEvolver
-from geo_training.resuming.world import ReplayedEngine, ReplayedRewriter
+from geo_env.forwarding import forwarding
+from geo_training.released import RESUMING
 
+__getattr__ = forwarding(__name__, RESUMING)
 __all__ = ["Checkpoint", "ReplayedCritic", "ReplayedEngine", "ReplayedEvolver", "ReplayedRewriter"]

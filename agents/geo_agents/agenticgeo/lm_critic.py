@@ -1,0 +1,136 @@
+"""The paper's critic: a decoder with LoRA and a two-layer value head (Eq. 3)."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from geo_agents.agenticgeo.coevolution import Loss
+from geo_agents.agenticgeo.objective import hybrid_loss, preference_pairs
+from geo_agents.agenticgeo.settings import CriticSettings
+from geo_agents.backbone import Backbone
+from geo_agents.learner import Learner, Snapshot, torch_seeded
+from geo_agents.search.scale import REWARD_SCALE
+from geo_env import Labelled, State, Strategy, Task
+from geo_env.errors import ConfigError
+
+_STRATEGIES_A_PASS = 64  # attention is quadratic in the packed length
+
+
+class LMCritic(Learner):
+    """Predicts the gain of strategies on a document. `settings` are those of CriticSettings."""
+
+    settings: CriticSettings
+    reads_text = True
+    file_format = ("geo-lm-critic", 1)
+
+    def __init__(self, model_name: str | None = None, *, seed: int = 0, **settings: Any) -> None:
+        super().__init__()
+        named = {} if model_name is None else {"model": os.fspath(model_name)}
+        self.settings = CriticSettings.parse(settings | named, "critic settings")
+        self._rng = np.random.default_rng(seed)
+        # How far alignment has come: its steps, and the order of the current epoch.
+        self._aligned = 0
+        self._order: list[int] = []
+        with torch_seeded(self._rng):
+            self.backbone = Backbone(self.settings)
+            self.head = torch.nn.Sequential(
+                torch.nn.Linear(self.backbone.width, self.settings.head_width),
+                torch.nn.GELU(),
+                torch.nn.Linear(self.settings.head_width, 1),
+            ).to(self.backbone.device)
+        self.eval()
+
+    def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
+        """The predicted change of share for each strategy."""
+        # The critic never reads the rivals, so an empty one stands in for them.
+        state = State(task=Task("scored", query, (document, ""), 0), text=document)
+        return list(self.predict([state], strategies)[0].tolist())
+
+    @torch.no_grad()
+    def predict(
+        self, states: Sequence[State], strategies: Sequence[Strategy]
+    ) -> NDArray[np.float64]:
+        if not all(isinstance(strategy, Strategy) for strategy in strategies):
+            raise ConfigError("The critic scores Strategy objects, such as seed_strategies().")
+        gains = np.zeros((len(states), len(strategies)))
+        for row, state in enumerate(states):
+            for start in range(0, len(strategies), _STRATEGIES_A_PASS):
+                columns = slice(start, start + _STRATEGIES_A_PASS)
+                scores = self.head(self.represent(state, strategies[columns]))
+                gains[row, columns] = scores[:, 0].cpu().numpy() / REWARD_SCALE
+        return gains
+
+    def represent(self, state: State, strategies: Sequence[Strategy]) -> torch.Tensor:
+        """h(x, s) of Eq. 3 for each strategy, from one pass over the context."""
+        context = self.backbone.encode_context(state, self.settings.document_tokens)
+        context += self.backbone.encode("\nRewriting strategy:\n")
+        summaries = [self.backbone.encode(f"{strategy.summary}\nGain:") for strategy in strategies]
+        last = torch.stack([states[-1] for states in self.backbone.read(context, summaries)])
+        # Backbones differ widely in the size of their states; unit length suits one learning rate.
+        return torch.nn.functional.normalize(last.float(), dim=-1)
+
+    def alignment_steps(self, contexts: int) -> tuple[int, int]:
+        """How many steps `align` takes: to warm up, and jointly."""
+        steps = math.ceil(contexts / self.settings.batch_size)
+        return steps * self.settings.warmup_epochs, steps * self.settings.epochs
+
+    def align(self, labels: Sequence[Labelled], resume: bool = False) -> Iterator[Loss]:
+        """Offline alignment: warm up the head, then train jointly. Yields each step's loss.
+
+        With `resume`, it goes on where an earlier alignment on these labels stopped.
+        """
+        frozen: dict[int, torch.Tensor] = {}
+
+        def represent_once(labelled: Labelled) -> torch.Tensor:
+            if id(labelled) not in frozen:
+                self.backbone.eval()
+                with torch.no_grad():
+                    frozen[id(labelled)] = self._represent_labelled(labelled)
+            return frozen[id(labelled)]
+
+        size = self.settings.batch_size
+        warmup, joint = self.alignment_steps(len(labels))
+        for step in range(self._aligned if resume else 0, warmup + joint):
+            start = step % math.ceil(len(labels) / size) * size
+            if start == 0:
+                self._order = self._rng.permutation(len(labels)).tolist()
+            batch = [labels[i] for i in self._order[start : start + size]]
+            loss = self._step(batch, represent_once if step < warmup else self._represent_labelled)
+            self._aligned = step + 1
+            yield loss
+
+    def snapshot(self) -> Snapshot:
+        tensors, values = super().snapshot()
+        return Snapshot(tensors, values | {"aligned": self._aligned, "order": self._order})
+
+    def restore(self, snapshot: Snapshot) -> None:
+        super().restore(snapshot)
+        self._aligned, self._order = snapshot.values["aligned"], snapshot.values["order"]
+
+    def learn(self, batch: Sequence[Labelled]) -> Loss:
+        """One joint update, as online calibration makes them."""
+        return self._step(batch, self._represent_labelled)
+
+    def _represent_labelled(self, labelled: Labelled) -> torch.Tensor:
+        return self.represent(labelled.state, labelled.strategies)
+
+    def _step(
+        self, batch: Sequence[Labelled], represent: Callable[[Labelled], torch.Tensor]
+    ) -> Loss:
+        settings, losses = self.settings, []
+        with self.updating():
+            for labelled in batch:
+                rewards = [REWARD_SCALE * gain for gain in labelled.gains]
+                pairs = preference_pairs(
+                    rewards, settings.dense_top, settings.global_pairs, self._rng
+                )
+                scores = self.head(represent(labelled))[:, 0]
+                total, loss = hybrid_loss(scores, rewards, pairs, settings.regression_weight)
+                (total / len(batch)).backward()
+                losses.append(loss)
+        return Loss(*np.mean(losses, axis=0).tolist())

@@ -1,0 +1,100 @@
+"""The fast critic, corrected by all the evidence that the engine has given since."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+
+from geo_agents.racing.evidence import Evidence, Spreads
+from geo_env.core import Labelled, State
+from geo_env.models.cache import CacheLocation, CallCache
+from geo_env.storage import read_arrays, write_arrays
+from geo_env.strategies import Strategy
+from geo_env.surrogate.basis import Array
+from geo_env.surrogate.critics import EVIDENCE_FILE
+from geo_env.surrogate.fast_critic import FastCritic, FitError
+
+_FORMAT = ("geo-evidence", 1)
+_ARRAYS = ("axes", "priors", "mean", "covariance", "squares", "counts")
+
+
+@dataclass(eq=False)
+class PooledCritic(FastCritic):
+    """Without evidence on a strategy or its traits, it predicts what its fast critic does."""
+
+    evidence: Evidence = field(default_factory=lambda: Evidence(Spreads()))
+    # Sums over the measured baselines: of 1, the share, its square, and its sampling variance.
+    baselines: Array = field(default_factory=lambda: np.zeros(4))
+
+    @classmethod
+    def over(cls, prior: FastCritic, spreads: Spreads | None = None) -> "PooledCritic":
+        parts = {part.name: getattr(prior, part.name) for part in fields(FastCritic)}
+        return cls(**parts, evidence=Evidence(spreads or Spreads()))
+
+    def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        """The expected change of share: a row for each state, a column for each strategy."""
+        learned = self.evidence.expected(self.describe(states), strategies)
+        return self.prior(states, strategies) + learned + self._luck(states)[:, None]
+
+    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        return super().predict(states, strategies)
+
+    def uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        """The standard deviation of each prediction."""
+        deviations = [self.evidence.deviations(c, strategies) for c in self.describe(states)]
+        return np.reshape(deviations, (len(states), len(strategies)))
+
+    def observe(self, labelled: Labelled) -> float:
+        """Take in a label. Returns how far its gains beat the predictions, as a z-score."""
+        state, strategies = labelled.state, labelled.strategies
+        if len(shares := self._samples(state)) > 1:
+            self.baselines += [1, state.share, state.share**2, np.var(shares, ddof=1) / len(shares)]
+        residuals = np.array(labelled.gains) - self.prior([state], strategies)[0]
+        return self.evidence.observe(self.describe([state])[0], strategies, residuals)
+
+    def learn(self, batch: Sequence[Labelled]) -> FitError:
+        """Give each label once: a second time would count as a second measurement."""
+        errors = [each.gains - self.predict([each.state], each.strategies)[0] for each in batch]
+        for labelled in batch:
+            self.observe(labelled)
+        return FitError(float(np.square(np.concatenate(errors)).mean()))
+
+    def retain(self, strategies: Sequence[Strategy]) -> None:
+        """Forget what concerns other strategies alone, so that the size stays fixed."""
+        self.evidence.retain(strategies)
+        self.embeddings = {strategy.id: self._embed(strategy) for strategy in strategies}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        super().save(folder)
+        evidence = self.evidence
+        header = {"spreads": evidence.spreads.model_dump(), "effects": evidence.effects}
+        arrays = {name: getattr(evidence, name) for name in _ARRAYS} | {"baselines": self.baselines}
+        write_arrays(Path(folder).expanduser() / EVIDENCE_FILE, *_FORMAT, header, arrays)
+
+    @classmethod
+    def load(
+        cls, source: str | os.PathLike[str] | None = None, cache: CacheLocation | CallCache = None
+    ) -> "PooledCritic":
+        """From its folder. By default, the built-in fast critic with no evidence as yet."""
+        if source is None:
+            return cls.over(FastCritic.load(cache=cache))
+        critic = cls.over(FastCritic.load(source, cache))
+        with read_arrays(Path(source).expanduser() / EVIDENCE_FILE, *_FORMAT) as saved:
+            spreads = Spreads.model_validate(saved["spreads"])
+            critic.evidence = Evidence(spreads, saved["effects"], *(saved[n] for n in _ARRAYS))
+            critic.baselines = saved["baselines"]
+        return critic
+
+    def _samples(self, state: State) -> Sequence[float]:
+        return state.evaluation.samples.get(self.metric, ()) if state.evaluation else ()
+
+    def _luck(self, states: Sequence[State]) -> Array:
+        """The part of each measured share that is likely noise.
+
+        It is lost at the next call with or without a rewrite, so it is no reason to stop.
+        """
+        _, mean, square, noise = self.baselines / max(1, self.baselines[0])
+        unreliable = noise / max(square - mean**2, noise, 1e-12)
+        return np.array([unreliable * (s.share - mean) * bool(self._samples(s)) for s in states])

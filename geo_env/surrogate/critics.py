@@ -1,0 +1,73 @@
+"""From the `critic` argument to predicted shares."""
+
+import os
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core import GainModel, State
+from geo_env.errors import ConfigError, ModelError
+from geo_env.models.cache import CacheLocation, CallCache
+from geo_env.plugins import call_factory, is_factory_name
+from geo_env.strategies import Strategy
+from geo_env.surrogate.fast_critic import CRITIC_FILE, FastCritic
+
+CriticSpec = str | os.PathLike[str] | GainModel
+EVIDENCE_FILE = "evidence.npz"
+
+
+def open_critic(
+    spec: CriticSpec, device: str = "auto", cache: CacheLocation | CallCache = None
+) -> GainModel:
+    """`cache` is where a fast critic keeps the embeddings that it computes."""
+    if not isinstance(spec, str | os.PathLike):
+        if not hasattr(spec, "predict"):
+            raise ConfigError('critic must be a folder, "module:factory", or have `predict`.')
+        return spec
+    if is_factory_name(os.fspath(spec)):
+        return cast(GainModel, call_factory(os.fspath(spec), "predict", named=False))
+    path = Path(spec).expanduser()
+    if (path / "critic").is_dir():  # a run folder
+        path /= "critic"
+    # The agents' critics live a floor above, and are announced in the package's metadata.
+    announced = entry_points(group="geo_env.critics")
+    if (path / EVIDENCE_FILE).exists():
+        return cast(GainModel, announced["pooled"].load().load(path, cache))
+    if not path.is_dir() or (path / CRITIC_FILE).exists():
+        return FastCritic.load(path, cache)
+    return cast(GainModel, announced["lm"].load().load(path, device))
+
+
+class Pessimistic:
+    """A critic's mean, less a multiple of its uncertainty."""
+
+    def __init__(self, critic: Any, multiple: float) -> None:
+        if not hasattr(critic, "uncertainty"):
+            raise ConfigError(
+                "pessimism needs a critic with `uncertainty(states, strategies)`, such as the "
+                "fast critic. Set it to 0."
+            )
+        self._critic, self._multiple = critic, multiple
+
+    def predict(
+        self, states: Sequence[State], strategies: Sequence[Strategy]
+    ) -> NDArray[np.float64]:
+        margin = self._multiple * np.asarray(self._critic.uncertainty(states, strategies))
+        return np.asarray(self._critic.predict(states, strategies) - margin)
+
+
+def predict_shares(
+    critic: GainModel, states: Sequence[State], strategies: Sequence[Strategy]
+) -> NDArray[np.float64]:
+    """The share after each strategy, from 0 to 1: a row for each state."""
+    gains = np.asarray(critic.predict(states, strategies), dtype=float)
+    if gains.shape != (len(states), len(strategies)) or not np.isfinite(gains).all():
+        raise ModelError(
+            "A critic's predict must return finite gains, with a row for each state and a column "
+            "for each strategy."
+        )
+    return np.asarray(gains + [[state.share] for state in states]).clip(0, 1)

@@ -1,0 +1,77 @@
+"""A recording as one file. `docs/recording.md` describes the format."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geo_env.storage import read_arrays, write_arrays
+from geo_env.strategies import Strategy
+from geo_env.surrogate.recording import METRICS, RecordedTask, Recording, Trial
+from geo_env.tasks import Task
+
+RECORDING_FILE = "recording.npz"
+_FORMAT = ("geo-recording", 1)
+_SHIPPED = Path(__file__).parent / "msmarco.npz"
+
+
+def save_recording(recording: Recording, path: Path) -> None:
+    tasks = recording.tasks
+    trials = [trial for task in tasks for trial in (*task.untouched, *task.rewritten.values())]
+    content = {
+        "provenance": recording.provenance,
+        "encoder": recording.encoder,
+        "features_version": recording.features_version,
+        "pool": [strategy.model_dump(mode="json") for strategy in recording.pool],
+        "metrics": METRICS,
+        "tasks": list(map(_describe, tasks)),
+    }
+    arrays = {
+        "embeddings": recording.embeddings,
+        "features": np.array([task.features for task in tasks]),
+        "scores": np.concatenate([trial.scores for trial in trials]),
+    }
+    write_arrays(path, *_FORMAT, content, arrays)
+
+
+def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Recording:
+    """The file that `geo record` wrote, or the folder that holds it. "msmarco" is built in."""
+    if isinstance(source, Recording):
+        return source
+    path = _SHIPPED if source == "msmarco" else Path(source).expanduser()
+    with read_arrays(path / RECORDING_FILE if path.is_dir() else path, *_FORMAT) as saved:
+        pool = tuple(map(Strategy.model_validate, saved["pool"]))
+        recording = Recording(
+            saved["provenance"],
+            saved["encoder"],
+            saved["features_version"],
+            pool,
+            saved["embeddings"],
+        )
+        position = 0
+        for entry, features in zip(saved["tasks"], saved["features"], strict=True):
+            task = Task(entry["id"], entry["query"], entry["sources"], entry["target"])
+            recorded = RecordedTask(task, entry["split"], entry["digest"], features)
+            for chain, answers, *details in entry["trials"]:
+                trial = Trial(saved["scores"][position : position + answers], *details)
+                position += answers
+                if chain:
+                    recorded.rewritten[tuple(chain)] = trial
+                else:
+                    recorded.untouched.append(trial)
+            recording.tasks.append(recorded)
+        if position != len(saved["scores"]):
+            raise ValueError("the scores do not match the trials")
+    return recording
+
+
+def _describe(recorded: RecordedTask) -> dict[str, Any]:
+    trials = [*(((), trial) for trial in recorded.untouched), *recorded.rewritten.items()]
+    return vars(recorded.task) | {
+        "split": recorded.split,
+        "digest": recorded.digest,
+        "trials": [
+            (chain, len(t.scores), t.digest, t.characters, t.failure, t.text) for chain, t in trials
+        ],
+    }

@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core import GainModel, State
+from geo_env.strategies import Strategy
+from geo_env.surrogate import predict_shares
+from geo_env.surrogate.tables.table import Index, ShareTable
+
+
+class PredictedTable(ShareTable):
+    """What a critic expects. It is asked once about each state."""
+
+    def __init__(
+        self,
+        critic: GainModel,
+        starts: Sequence[State],
+        pool: Sequence[Strategy],
+        max_rewrites: int,
+    ) -> None:
+        super().__init__(starts, pool, max_rewrites)
+        self._critic, self._pool = critic, pool
+
+    def draw(self, task: Index, node: Index, rng: np.random.Generator) -> Index:
+        return self.share(task, node)
+
+    def _expected_shares(self, task: int) -> NDArray[np.float64]:
+        start, tree = self.starts[task], self.tree
+        shares = np.full(len(tree.chains), start.baseline)
+        for first, end in pairwise([0, *tree.ends[: min(len(tree.ends) - 1, len(self._pool))]]):
+            states = [
+                State(
+                    task=start.task,
+                    text=self.text(task, node),
+                    features=start.features,
+                    applied=self.applied[node],
+                    baseline=start.baseline,
+                    share=share,
+                )
+                for node, share in enumerate(shares[first:end].tolist(), start=first)
+            ]
+            predicted = predict_shares(self._critic, states, self._pool)
+            unused = tree.unused[first:end, 1:]
+            shares[tree.child[first:end, 1:][unused]] = predicted[unused]
+        return shares

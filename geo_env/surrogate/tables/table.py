@@ -1,0 +1,59 @@
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geo_env.core import State
+from geo_env.rewriting import Failure
+from geo_env.strategies import Strategy
+from geo_env.surrogate.tables.tree import ChainTree
+
+# A number, or an array with one for each episode.
+Index = Any
+
+
+class ShareTable(ABC):
+    """The expected share after every chain on every task. A task is filled when first met."""
+
+    def __init__(
+        self, starts: Sequence[State], pool: Sequence[Strategy], max_rewrites: int
+    ) -> None:
+        self.starts, self.tree = starts, ChainTree(len(pool), max_rewrites)
+        self.applied = [tuple(pool[p] for p in chain) for chain in self.tree.chains]
+        self._values = np.zeros((len(starts), self.tree.offsets[-1]))
+        self._filled = np.zeros(len(starts), bool)
+
+    @abstractmethod
+    def _expected_shares(self, task: int) -> NDArray[np.float64]:
+        """One for each node, and minus infinity for a node that cannot be reached."""
+
+    @abstractmethod
+    def draw(self, task: Index, node: Index, rng: np.random.Generator) -> Index:
+        """What an engine call would measure."""
+
+    def text_id(self, task: Index, node: Index) -> Index:
+        """Equal where a rewrite changed nothing."""
+        return node
+
+    def text(self, task: int, node: int) -> str | None:
+        return None if node else self.starts[task].text
+
+    def failure(self, task: int, node: int) -> Failure | None:
+        return None
+
+    def fill(self, tasks: Index) -> None:
+        if not (filled := self._filled[tasks]).all():
+            for task in np.unique(np.extract(~filled, tasks)).tolist():
+                self._values[task] = self.tree.best_shares(self._expected_shares(task))
+                self._filled[task] = True
+
+    def share(self, task: Index, node: Index) -> Index:
+        return self._values[task, node]
+
+    def reachable(self, task: Index, node: Index) -> Index:
+        return self._values[task, node] >= 0
+
+    def best_share(self, task: Index, node: Index, steps_left: Index) -> Index:
+        return self._values[task, self.tree.offsets[steps_left] + node]

@@ -1,0 +1,1 @@
+"""Scripted worlds whose true gains are known, for tests and benchmarks. They measure nothing."""

@@ -1,0 +1,81 @@
+"""Gain and regret in points, against episodes and against engine calls."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from geo_env.wrappers.events import EventWriter
+
+# A point stands for all episodes since the last, and points grow further apart by this ratio.
+_SPACING = 0.01
+_FITTED_SPAN = 10
+_FEWEST_POINTS = 4
+
+
+def growth_exponent(episodes: Sequence[int], cumulative: Sequence[float]) -> float | None:
+    """The p of `cumulative ~ episodes ** p`, over the last nine tenths of the episodes.
+
+    There is none for too few points, or where the cumulative regret is not above 0.
+    """
+    x, y = np.asarray(episodes), np.asarray(cumulative)
+    recent = x * _FITTED_SPAN >= x.max(initial=0)
+    if recent.sum() < _FEWEST_POINTS or (y[recent] <= 1e-9).any():
+        return None
+    return float(np.polyfit(np.log(x[recent]), np.log(y[recent]), 1)[0])
+
+
+class RegretCurves:
+    """The prefixes say how far to trust gain and regret: "", "predicted_" or "estimated_"."""
+
+    def __init__(self, events: EventWriter, gain_prefix: str, regret_prefix: str) -> None:
+        self.events, self._gain_prefix, self.regret_prefix = events, gain_prefix, regret_prefix
+        self.episodes = self.engine_calls = 0
+        self.cumulative = 0.0  # in points
+        self.exponent: float | None = None
+        # What was logged, by the tag without its prefix: episodes, engine calls and the value.
+        self.points: dict[str, list[tuple[int, int, float]]] = {}
+        self._gains: list[float] = []
+        self._last_known = 0
+        self._points: tuple[list[int], list[float]] = ([], [])
+
+    def add(self, gain: float, engine_calls: int, regret: float | None) -> None:
+        """One episode. A regret also stands for those before it that had none."""
+        self.episodes += 1
+        self.engine_calls += engine_calls
+        self._gains.append(100 * gain)
+        if regret is not None:
+            self.cumulative += 100 * regret * (self.episodes - self._last_known)
+            self._last_known = self.episodes
+        if len(self._gains) >= _SPACING * self.episodes:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._gains:
+            self.log("gain", self._gain_prefix, "episode", fmean(self._gains), self.episodes)
+            self._gains.clear()
+        episodes, totals = self._points
+        previous, before = (episodes[-1], totals[-1]) if episodes else (0, 0.0)
+        if self._last_known == previous:
+            return
+        episodes.append(self._last_known)
+        totals.append(self.cumulative)
+        self.exponent = growth_exponent(episodes, totals)
+        values = {
+            "instant": (self.cumulative - before) / (self._last_known - previous),
+            "cumulative": self.cumulative,
+            "average": self.cumulative / self._last_known,
+            "exponent": self.exponent,
+        }
+        for name, value in values.items():
+            if value is not None:
+                self.log("regret", self.regret_prefix, name, value, self._last_known)
+
+    def close(self) -> None:
+        self.flush()
+        self.events.close()
+
+    def log(self, group: str, prefix: str, name: str, value: float, episode: int) -> None:
+        self.points.setdefault(f"{group}/{name}", []).append((episode, self.engine_calls, value))
+        self.events.log(f"{group}/{prefix}{name}", value, episode)
+        self.events.log(f"{group}_by_engine_calls/{prefix}{name}", value, self.engine_calls)

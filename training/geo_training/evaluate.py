@@ -1,0 +1,157 @@
+"""An agent plays held-out tasks, and is then scored on samples that no choice has seen."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geo_agents import loops
+from geo_agents.interface import Reads
+from geo_agents.method import Player
+from geo_env import Evaluator, GEOEnv, ReplayEnv, State, Task, seed_strategies
+from geo_env.envs import StrategyEnv
+from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedEpisodes, StrategyRules
+from geo_env.envs.interface import Positions
+from geo_env.fidelity import FidelityChecker
+from geo_env.progress import Display
+from geo_env.surrogate import METRICS
+from geo_training.results.schema import Cell, Conduct, Run
+from geo_training.world import World
+
+
+class _HeldOutRules(StrategyRules):
+    """Nobody learns from these rewards, so only the shares that the agent reads are measured."""
+
+    reads: Reads = "all"
+
+    def begin_many(self, tasks: Positions, rng: np.random.Generator) -> EvaluatedEpisodes:
+        if self.reads != "none":
+            return super().begin_many(tasks, rng)
+        states, steps = untouched([self._tasks[i] for i in tasks]), self.settings.max_rewrites
+        return EvaluatedEpisodes(
+            self, [EvaluatedEpisode(self, s, steps, 0.0, 0.0, 0) for s in states]
+        )
+
+    def _is_paid(self, episode: EvaluatedEpisode) -> bool:
+        return self.reads == "all" and not episode.ended and self.settings.reward == "step"
+
+
+def play(
+    player: Player, env: StrategyEnv, world: World[Any], display: Display
+) -> tuple[list[State], Conduct]:
+    """Each task's last state. With one seed, all agents meet the same baselines and rewrites."""
+    live, env, config = isinstance(env, GEOEnv), copy(env), world.config
+    core: Any = copy(getattr(env, "evaluator", None))
+    if live or player.pool:
+        env.pool = tuple(player.pool or env.pool)
+        env.rules = rules = _HeldOutRules(core, env.tasks, env.settings, env.pool, env.layout)
+        rules.reads = player.reads if live else "all"
+    if player.rewriter:
+        core.rewriter = world.rewriter("held_out", player.rewriter)
+    positions, ends = range(len(env.tasks)), list[State]()
+    failed_before = sum(core.tally.failed_rewrites.values()) if live else 0
+    for batch in (
+        display.batches(positions, config.batch_of_tasks, "Playing") if live else [positions]
+    ):
+        episodes = loops.play(player.agent, env, batch, config.seed)
+        ends += [episodes[i].state for i in range(len(batch))]
+    conduct = Conduct(rewrites=sum(len(end.applied) for end in ends), failed_rewrites=None)
+    if live:
+        conduct = replace(
+            conduct,
+            failed_rewrites=sum(core.tally.failed_rewrites.values()) - failed_before,
+            length_ratios=[len(s.text or "") / max(1, len(s.task.document)) for s in ends],
+        )
+    if player.elites and (critic := getattr(player.agent, "critic", None)):
+        predicted = critic.predict([end.beginning() for end in ends], seed_strategies())
+        conduct = replace(conduct, predicted=predicted.tolist())
+    cells = [Cell(*e.strategy.descriptors[:2], e.gain, e.measured) for e in player.elites]
+    return ends, replace(conduct, archive=cells or None)
+
+
+def checked(
+    conduct: Conduct, ends: Sequence[State], checker: FidelityChecker | None, display: Display
+) -> Conduct:
+    """With the fidelity of each last text."""
+    if not checker:
+        return conduct
+    found = [
+        None if end.text == end.task.document else checker.check(end.task.document, end.text or "")
+        for end in display.track(ends, "Checking facts", len(ends))
+    ]
+    scores = [each.bertscore or 0.0 if each else 1.0 for each in found]
+    return replace(
+        conduct,
+        changed=sum(map(bool, found)),
+        faithful=[each is None or each.faithful for each in found],
+        bertscores=scores if checker.settings.bertscore else None,
+    )
+
+
+class Judge:
+    """An engine on held-out tasks. It gives all agents the same baselines and random numbers."""
+
+    def __init__(
+        self, evaluator: Evaluator, tasks: Sequence[Task], batch: int, display: Display
+    ) -> None:
+        self.evaluator, self.tasks, self.batch, self.display = evaluator, tasks, batch, display
+        self._starts: dict[int, list[State]] = {}
+
+    def starts(self, seed: int) -> list[State]:
+        """The untouched documents, among the rivals as any competition has left them."""
+        if seed not in self._starts:
+            self.evaluator.restart(seed)
+            batches = self.display.batches(self.tasks, self.batch, "Baselines")
+            start = self.evaluator.start
+            self._starts[seed] = [s for batch in batches for s in start(batch, with_features=False)]
+        return self._starts[seed]
+
+    def run(
+        self, texts: Sequence[str | None], conduct: Conduct, seed: int, first: bool = False
+    ) -> Run:
+        """An unchanged text is measured afresh too. `first` puts the target before its rivals."""
+        starts = self.starts(seed)
+        tasks = [_moved_first(start.task) if first else start.task for start in starts]
+        states = [State(task=task, text=text) for task, text in zip(tasks, texts, strict=True)]
+        self.evaluator.restart(seed)
+        batches = self.display.batches(states, self.batch, "Measuring")
+        self.ends = [s for batch in batches for s in self.evaluator.measure(batch, "report")]
+        return Run(_shares(starts), _shares(self.ends), conduct)
+
+
+def looked_up(env: StrategyEnv, ends: Sequence[State], conduct: Conduct) -> Run:
+    """The expected shares on the simulator or the replay, which need no engine."""
+    if not isinstance(env, ReplayEnv):
+        metric = env.settings.metric
+        return Run({metric: [s.baseline for s in ends]}, {metric: [s.share for s in ends]}, conduct)
+    recording = env.recording
+    chains = [tuple(recording.positions(end.applied)) for end in ends]
+    played = list(zip(recording.tasks, chains, strict=True))
+    trials = [
+        [t.untouched[0], *(t.rewritten[c[: n + 1]] for n in range(len(c)))] for t, c in played
+    ]
+    return Run(
+        {metric: [task.share((), metric) for task, _ in played] for metric in METRICS},
+        {metric: [task.share(chain, metric) for task, chain in played] for metric in METRICS},
+        replace(
+            conduct,
+            failed_rewrites=sum(trial.failure is not None for each in trials for trial in each),
+            length_ratios=[each[-1].characters / each[0].characters for each in trials],
+        ),
+    )
+
+
+def untouched(tasks: Sequence[Task]) -> list[State]:
+    return [State(task=task, text=task.document) for task in tasks]
+
+
+def _moved_first(task: Task) -> Task:
+    rivals = (source for position, source in enumerate(task.sources) if position != task.target)
+    return replace(task, sources=(task.document, *rivals), target=0)
+
+
+def _shares(states: Sequence[State]) -> dict[str, list[float]]:
+    evaluations = [state.evaluation for state in states if state.evaluation]
+    return {metric: [each.share(metric) for each in evaluations] for metric in METRICS}

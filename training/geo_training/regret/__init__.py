@@ -1,6 +1,0 @@
-"""The same TensorBoard curves for every agent. The manual is `docs/regret.md`."""
-
-from geo_training.regret.curves import RegretCurves, growth_exponent
-from geo_training.regret.wrappers import RegretLogger, VectorRegretLogger
-
-__all__ = ["RegretCurves", "RegretLogger", "VectorRegretLogger", "growth_exponent"]

@@ -1,0 +1,1 @@
+"""What a run or a benchmark measured: one schema, its statistics, and its renderers."""

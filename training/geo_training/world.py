@@ -1,0 +1,303 @@
+"""The only place that opens tasks, models and environments. Opening pays for nothing."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, astuple, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Literal, cast
+
+from geo_agents.interface import EnvName
+from geo_env import (
+    ConfigError,
+    Evaluator,
+    FastCritic,
+    GainModel,
+    GEOEnv,
+    Recording,
+    SimEnv,
+    Strategy,
+    Task,
+    load_recording,
+    load_tasks,
+)
+from geo_env.engines import Engine, EngineSettings, GenerativeEngine, open_engine
+from geo_env.envs import GEOVectorEnv, ReplayVectorEnv, SimVectorEnv, StrategyEnv, TaskVectorEnv
+from geo_env.hashing import fingerprint
+from geo_env.models import Account, CallCache, Ledger, ModelClient, ModelSettings, Usage, open_model
+from geo_env.rewriting import LMRewriter, Rewriter, open_rewriter
+from geo_env.rewriting.rewriter import AnyRewriterSettings
+from geo_env.strategies import load_pool
+from geo_env.surrogate import open_critic, task_digest
+from geo_training.config import ENV_IDS, Config, RunConfig
+from geo_training.resuming.replies import ReplayedEngine, ReplayedRewriter
+
+Split = Literal["train", "test"]
+_FORMS: dict[str, type[TaskVectorEnv[StrategyEnv]]] = {
+    "live": GEOVectorEnv,
+    "sim": SimVectorEnv,
+    "replay": ReplayVectorEnv,
+}
+
+
+class World(Generic[Config]):
+    """A config's tasks and models. A `stage` names the account that pays for a model's calls."""
+
+    def __init__(self, config: Config, lender: "World[Any] | None" = None) -> None:
+        self.config, self._lender = config, lender
+        self.ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
+        # A benchmark lends its entrants its cache, and the files that it has read.
+        self.read: Callable[..., Any] = (
+            lender.read if lender else functools.cache(lambda f, *given: f(*given))
+        )
+
+    @cached_property
+    def cache(self) -> CallCache:
+        """Not before it is needed, since the replay and the simulator touch no disk."""
+        return self._lender.cache if self._lender else CallCache(self.config.cache)
+
+    def split_name(self, split: Split) -> str:
+        """A run that is judged on the validation split does not train on it."""
+        name = str(getattr(self.config, f"{split}_split"))
+        validates = (split, name, self.config.test_split) == ("train", "train", "validation")
+        return "fit" if validates else name
+
+    def tasks(self, split: Split, spare: int = 0) -> list[Task]:
+        """As many of the dataset's as the config asks for, and then `spare` more."""
+        if getattr(self.config, f"{split}_tasks") == 0:
+            return []
+        return self._first(
+            self.read(load_tasks, self.config.dataset, self.split_name(split)), split, spare
+        )
+
+    def engine(self, stage: str = "", settings: EngineSettings | None = None) -> Engine:
+        account = Account(f"{stage} engine", self.ledger)
+        return open_engine(settings or self.config.engine, self.cache, account)
+
+    def rewriter(self, stage: str = "", settings: AnyRewriterSettings | None = None) -> Rewriter:
+        account = Account(f"{stage} rewriter", self.ledger)
+        return open_rewriter(settings or self.config.rewriter, self.cache, account)
+
+    def model(self, settings: ModelSettings) -> ModelClient:
+        return ModelClient(open_model(settings), self.cache, Account("agent", self.ledger))
+
+    def evaluator(self, engine: EngineSettings | None = None, **changes: Any) -> Evaluator:
+        shared = self.config.model_dump(include={"samples", "metric", "uncited"})
+        return Evaluator(self.engine("", engine), **shared | changes)
+
+    def live(
+        self, tasks: Sequence[Task], stage: str = "", engine: EngineSettings | None = None
+    ) -> dict[str, Any]:
+        """The arguments of GEO-v0."""
+        models = {"engine": self.engine(stage, engine), "rewriter": self.rewriter(stage)}
+        shared = self.config.model_dump(include={"samples", "metric", "uncited"})
+        return {"dataset": tasks, "cache": self.cache, **models, **shared}
+
+    def close(self) -> None:
+        if "cache" in vars(self) and not self._lender:
+            self.cache.close()
+
+    def _first(self, items: list[Any], split: Split, spare: int) -> list[Any]:
+        count = getattr(self.config, f"{split}_tasks") or max(1, len(items) - spare)
+        if count + spare > len(items):
+            raise ConfigError(
+                f"The split {self.split_name(split)!r} has {len(items)} tasks, too few for "
+                f"{count + spare}. Lower {split}_tasks{' or validation_tasks' if spare else ''}."
+            )
+        return items[: count + spare]
+
+
+class RunWorld(World[RunConfig]):
+    """The environments of one agent, whose replies all go to the run's journal."""
+
+    def __init__(self, config: RunConfig, lender: World[Any] | None = None) -> None:
+        super().__init__(config, lender)
+        self.method, self._language_models = config.method(), dict[str, Any]()
+        self.spare = 0 if "validation_tasks" in self.method.unread else config.validation_tasks
+        self.method.check(self.pool, config.rewriter.model)
+        self.train_tasks = self.played(config.env, "train")
+        self.test_tasks = self.played(config.judged_in, "test")
+        self.refuse_seen(self.test_tasks)
+
+    @cached_property
+    def recording(self) -> Recording:
+        return cast(Recording, self.read(load_recording, self.config.recording or "msmarco"))
+
+    @cached_property
+    def learned_from(self) -> Recording:
+        """The part of the recording that the simulator's critic knows."""
+        return self.recording.select("fit" if self.config.test_split == "validation" else "train")
+
+    @cached_property
+    def critic(self) -> GainModel:
+        config = self.config
+        if config.simulator.critic:
+            return open_critic(config.simulator.critic, cache=config.cache)
+        whole = config.test_split != "validation"
+        source = (config.recording or "msmarco") if whole else self.learned_from
+        return replace(FastCritic.of(source, config.metric, config.seed), cache=config.cache)
+
+    @cached_property
+    def pool(self) -> Sequence[Strategy]:
+        config = self.config
+        return load_pool(config.strategies or self._usual_pool, config.pool_size)
+
+    @cached_property
+    def training(self) -> TaskVectorEnv[StrategyEnv]:
+        config = self.config
+        arguments = self._arguments(config.env, self.train_tasks, "training")
+        if "strategies" in self.method.only_for_playing:
+            arguments["strategies"] = self._usual_pool
+        envs = _FORMS[config.env](config.envs_at_once, **arguments)
+        tasks, count = envs.single.tasks, len(envs.single.tasks) - self.spare
+        envs.single.tasks, self.validation = tasks[:count], tasks[count:]
+        return envs
+
+    @cached_property
+    def report(self) -> StrategyEnv:
+        return self.held_out(self.test_tasks)
+
+    def held_out(self, tasks: Recording | list[Task]) -> StrategyEnv:
+        config = self.config
+        steps = config.max_rewrites or self.training.single.settings.max_rewrites
+        arguments = self._arguments(config.judged_in, tasks, "held_out")
+        arguments["max_rewrites"] = steps
+        return _FORMS[config.judged_in](**arguments).single
+
+    def played(self, env: EnvName, split: Split) -> Recording | list[Task]:
+        config, spare = self.config, self.spare if split == "train" else 0
+        if not config.plays_recording(env):
+            return self.tasks(split, spare)
+        name, both = self.split_name(split), (config.env, config.judged_in)
+        if not all(map(config.plays_recording, both)) and name not in ("fit", "validation"):
+            name = split  # the config's is of the dataset, which the other environment plays
+        part = self.recording.select(name)
+        return replace(part, tasks=self._first(part.tasks, split, spare))
+
+    def refuse_seen(self, held_out: Recording | list[Task]) -> None:
+        """A simulator's critic has seen its recording's tasks, whichever the agent played."""
+        config, trained = self.config, self.train_tasks
+        if isinstance(trained, list) and isinstance(held_out, list):
+            refuse_overlap(trained, held_out)
+        seen = set(_digests(trained))
+        if config.env == "sim" or self.method.knows == ("sim",):
+            seen |= set(_digests(self.learned_from))
+        for digest, task in _digests(held_out).items():
+            if digest in seen:
+                raise _overlap(task)
+
+    @property
+    def dataset_name(self) -> str:
+        recorded = isinstance(self.test_tasks, Recording)
+        return Path((self.config.recording or "msmarco") if recorded else self.config.dataset).name
+
+    def source(self, env: StrategyEnv) -> tuple[str, str]:
+        """The engine and the rewriter behind an environment's gains."""
+        config = self.config
+        if isinstance(env, GEOEnv):
+            return env.evaluator.engine.name, env.evaluator.rewriter.name
+        if isinstance(env, SimEnv) and config.simulator.critic:
+            return f"predicted by {config.simulator.critic}", "that of the critic's labels"
+        engine, rewriter = (self.recording.provenance[r]["name"] for r in ("engine", "rewriter"))
+        how = "predicted from a recording of" if isinstance(env, SimEnv) else "replayed from"
+        return f"{how} {engine}", rewriter
+
+    def recipe(self) -> dict[str, Any]:
+        """The arguments of `gym.make_vec` for a training environment with the same spaces."""
+        config, names = self.config, {"strategies", "pool_size", "max_rewrites", "metric", "reward"}
+        if config.env != "replay":
+            names |= {"encoder", "cache"} | (
+                {"engine", "rewriter"} if config.env == "live" else set()
+            )
+        names.add("recording" if config.plays_recording(config.env) else "dataset")
+        found = config.model_dump(mode="json", include=names, exclude_none=True)
+        for name in found.keys() & {"dataset", "recording", "strategies"}:
+            if Path(found[name]).expanduser().exists():
+                found[name] = str(Path(found[name]).expanduser().resolve())
+        return {"id": ENV_IDS[config.env], "num_envs": config.envs_at_once, **found}
+
+    def fingerprints(self) -> dict[str, str]:
+        """Of what can change while the config stays the same."""
+        splits = self.training.single.tasks, self.validation, self.report.tasks
+        models = [part.model for part in self._language_models.values()]
+        return {
+            "tasks": fingerprint([[fingerprint(astuple(task)) for task in s] for s in splits]),
+            "models": fingerprint([(model.identity, model.context_length) for model in models]),
+        }
+
+    def work(self) -> dict[str, dict[str, Any]]:
+        """For each stage on the live environment: its tally, and each model's usage."""
+        work = {}
+        for stage, env in (("training", self.training.single), ("held_out", self.report)):
+            if isinstance(env, GEOEnv):
+                work[stage] = asdict(env.evaluator.tally)
+                for role in ("engine", "rewriter"):
+                    model, paid = (
+                        self._language_models.get(f"{stage} {role}"),
+                        self.ledger.paid(f"{stage} {role}"),
+                    )
+                    if model or paid.calls:
+                        usage = model.usage if model else Usage(paid.calls, 0, paid.tokens)
+                        work[stage][f"{role}_model"] = asdict(usage)
+        return work
+
+    def engine(self, stage: str = "", settings: EngineSettings | None = None) -> Engine:
+        if isinstance(engine := super().engine(stage, settings), GenerativeEngine):
+            self._language_models[f"{stage} engine"] = engine
+            return engine
+        return ReplayedEngine(engine, self.ledger.journal)
+
+    def rewriter(self, stage: str = "", settings: AnyRewriterSettings | None = None) -> Rewriter:
+        if isinstance(rewriter := super().rewriter(stage, settings), LMRewriter):
+            self._language_models.setdefault(f"{stage} rewriter", rewriter)
+            return rewriter
+        return ReplayedRewriter(rewriter, self.ledger.journal)
+
+    @property
+    def _usual_pool(self) -> Sequence[Strategy]:
+        recorded = any(map(self.config.plays_recording, (self.config.env, self.config.judged_in)))
+        return self.recording.pool if recorded else load_pool()
+
+    def _arguments(self, env: EnvName, tasks: Recording | list[Task], stage: str) -> dict[str, Any]:
+        config = self.config
+        arguments = config.model_dump(
+            include={"metric", "reward", "max_rewrites"}, exclude_none=True
+        )
+        arguments |= {"strategies": self.pool, "split": "all"}
+        arguments["recording" if isinstance(tasks, Recording) else "dataset"] = tasks
+        if env == "replay":
+            if config.encoder not in (None, self.recording.encoder):
+                raise ConfigError(
+                    f"The recording's encoder is {self.recording.encoder}. Leave out encoder."
+                )
+            return arguments | {"samples": config.samples}
+        reads_recording = config.recording and "recording" not in config.unread()
+        if encoder := config.encoder or (reads_recording and self.recording.encoder):
+            arguments["encoder"] = encoder
+        if env == "sim":
+            simulated = {"critic": self.critic, "pessimism": config.simulator.pessimism}
+            return arguments | simulated | {"cache": config.cache}
+        trains = stage == "training"
+        models = self.live(arguments["dataset"], stage, None if trains else config.report_engine)
+        limits = {"fidelity": config.fidelity, "budget": config.budget if trains else None}
+        return arguments | models | limits
+
+
+def refuse_overlap(train: Sequence[Task], test: Sequence[Task]) -> None:
+    seen = {(task.query, task.document) for task in train}
+    for task in test:
+        if (task.query, task.document) in seen:
+            raise _overlap(task)
+
+
+def _overlap(task: Task) -> ConfigError:
+    return ConfigError(
+        f"The test task {task.id!r} is also a training task. Choose a train_split and a test_split "
+        "that do not overlap, and remove repeated rows."
+    )
+
+
+def _digests(tasks: Recording | list[Task]) -> dict[str, Task]:
+    if isinstance(tasks, Recording):
+        return {recorded.digest: recorded.task for recorded in tasks.tasks}
+    return {task_digest(task): task for task in tasks}
