@@ -67,6 +67,8 @@ class AgenticGEO(Search[AgenticGEOSettings]):
             from geo_agents.agenticgeo.lm_critic import LMCritic
 
             learners["critic"] = LMCritic(seed=training.seed, **settings.critic.model_dump())
+            if self.terms.evaluations is None:  # each takes it as long as several iterations
+                training.evaluations = min(training.evaluations, 2)
         if settings.evolver:
             from geo_agents.agenticgeo.lm_evolver import LMEvolver
 

@@ -178,7 +178,7 @@ class Search(Method[Options]):
 
     def _planning(self) -> Player:
         planner = TabuPlanner(self.critic, STOP_RULES[self.terms.stop or "marginal"])
-        return Player(planner, self.archive.pool(), reads=self.reads, elites=self.archive.ranked())
+        return Player(planner, self.archive.pool(), reads=self.reads)
 
     def _player(self, folder: Path, strategies: Sequence[Strategy]) -> Player:
         def child(observation: Any, info: Mapping[str, Any]) -> Strategy | int:
@@ -190,7 +190,8 @@ class Search(Method[Options]):
             "strategies": {"pool": strategies},
             "evolver": {"agent": SimpleNamespace(act=child)},
         }
-        return self._planning()._replace(**changes.get(self.settings.planning, {}))
+        player = self._planning()._replace(elites=self.archive.ranked())
+        return player._replace(**changes.get(self.settings.planning, {}))
 
     def _label(self, training: Training) -> list[Labelled]:
         env, recorded = self.env, self._recorded
