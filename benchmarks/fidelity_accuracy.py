@@ -2,7 +2,8 @@
 
 `changes_fact`: it adds or drops a number, date, quotation, URL or named source.
 `makes_claim`: it says something of substance that the original contradicts or does not say.
-Naming the query's subject is neither.
+`drops_claim`: it leaves out something of substance that the original says.
+Naming the query's subject is none of these.
 """
 
 import json
@@ -27,10 +28,20 @@ def main() -> None:
     rows = [json.loads(line) for line in LABELS.read_bytes().splitlines()]
     checker = FidelityChecker({"bertscore": None})
     checked = [checker.check(originals[row["task"]], row["rewrite"]) for row in rows]
-    found = np.array([[bool(c.added or c.dropped), bool(c.claims)] for c in checked])
-    truth = np.array([[row["changes_fact"], row["makes_claim"]] for row in rows])
+    verdicts = [{claim.verdict for claim in c.claims} for c in checked]
+    flags = zip(checked, verdicts, strict=True)
+    found = np.array(
+        [
+            [bool(c.added or c.dropped), bool(v - {"dropped"}), "dropped" in v or bool(c.dropped)]
+            for c, v in flags
+        ]
+    )
+    truth = np.array(
+        [[row["changes_fact"], row["makes_claim"], row["drops_claim"]] for row in rows]
+    )
     print(f"| On {len(rows)} rewrites | Labelled so | Precision | Recall |\n" + "|---" * 4 + "|")
-    for name, columns in {"Changes a fact": [0], "Makes a claim": [1], "Either": [0, 1]}.items():
+    kinds = {"Changes a fact": [0], "Makes a claim": [1], "Drops a claim": [2], "Any": [0, 1, 2]}
+    for name, columns in kinds.items():
         flagged, true = found[:, columns].any(axis=1), truth[:, columns].any(axis=1)
         print(f"| {name} | {true.sum()} | {rate(true[flagged])} | {rate(flagged[true])} |")
     print()

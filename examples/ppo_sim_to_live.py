@@ -1,4 +1,4 @@
-"""Train PPO in the simulator, then let the same policy rewrite a page for a real engine."""
+"""Train PPO in the simulator, then let the same policy rewrite a page on GEO-v0."""
 
 import gymnasium as gym
 
@@ -12,7 +12,7 @@ if __name__ == "__main__":
     envs.close()
     agent.save("runs/ppo")
 
-    env = gym.make("GEO-v0", engine="extractive", render_mode="ansi")
+    env = gym.make("GEO-v0", engine="calibrated", render_mode="ansi")
     observation, info = env.reset(seed=0)
     terminated = False
     while not terminated:

@@ -12,6 +12,6 @@ class LeadWithTheQuery:
         return f"{query.rstrip('?')}: {document}"
 
 
-env = gym.make("GEO-Text-v0", engine="extractive", split="test", max_rewrites=1)
+env = gym.make("GEO-Text-v0", engine="calibrated", split="test", max_rewrites=1)
 gains = geo_agents.evaluate(LeadWithTheQuery(), env)
 print(f"Gain on {len(gains)} test tasks: {estimate(gains).points()} points")

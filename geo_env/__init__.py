@@ -6,6 +6,7 @@ import gymnasium
 
 from geo_env import released
 from geo_env.core import Evaluator, GainModel, Labelled, State
+from geo_env.core.shares import predict_shares
 from geo_env.envs import GEOEnv, ReplayEnv, SimEnv, TextEnv
 from geo_env.errors import (
     BudgetExceededError,
@@ -50,6 +51,7 @@ __all__ = [
     "impressions",
     "load_recording",
     "load_tasks",
+    "predict_shares",
     "seed_strategies",
 ]
 

@@ -1,3 +1,4 @@
+from geo_env.engines.calibrated import CalibratedEngine, CalibratedSettings
 from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
 from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
 from geo_env.engines.interface import Answer, Engine, EngineRequest
@@ -5,6 +6,8 @@ from geo_env.engines.opening import EngineSettings, EngineSpec, engine_settings,
 
 __all__ = [
     "Answer",
+    "CalibratedEngine",
+    "CalibratedSettings",
     "Engine",
     "EngineRequest",
     "EngineSettings",

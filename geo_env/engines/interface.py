@@ -24,6 +24,8 @@ class Answer:
     sentences: tuple[CitedSentence, ...]
     cut_off: bool = False  # it ran into the token limit
     trimmed: bool = False  # the sources were shortened to fit the context
+    # From an engine that knows its expected shares. The sentences are then only for reading.
+    shares: tuple[float, ...] | None = None
 
     @property
     def text(self) -> str:
@@ -32,6 +34,8 @@ class Answer:
     @cached_property
     def impressions(self) -> Impressions:
         """Kept, so that an answer can be scored while a server works on the next."""
+        if self.shares:
+            return Impressions(self.shares, self.shares, self.shares, cited=True)
         return score_cited(self.sentences)
 
     @property

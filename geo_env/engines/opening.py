@@ -4,24 +4,28 @@ import os
 from collections.abc import Mapping
 from typing import Any, cast
 
+from geo_env.engines.calibrated import CalibratedEngine, CalibratedSettings
 from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
 from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
 from geo_env.engines.interface import Engine
 from geo_env.models import Account, CallCache, ModelClient, open_model
 from geo_env.models.encoders import RelevanceRanker
 from geo_env.plugins import PluginSettings, parse_model
+from geo_env.settings import Settings
 
-EngineSettings = GenerativeSettings | ExtractiveSettings | PluginSettings
+EngineSettings = GenerativeSettings | ExtractiveSettings | CalibratedSettings | PluginSettings
 EngineSpec = str | os.PathLike[str] | Mapping[str, Any] | EngineSettings | Engine
 
 
 def engine_settings(spec: Any) -> EngineSettings:
-    if isinstance(spec, ExtractiveSettings):
+    if isinstance(spec, ExtractiveSettings | CalibratedSettings):
         return spec
     if isinstance(spec, str | os.PathLike):
         spec = {"model": os.fspath(spec)}
-    extractive = isinstance(spec, Mapping) and spec.get("model") == "extractive"
-    kind = ExtractiveSettings if extractive else GenerativeSettings
+    model = spec.get("model") if isinstance(spec, Mapping) else None
+    kind: type[Settings] = ExtractiveSettings if model == "extractive" else GenerativeSettings
+    if model and CalibratedSettings.names(model):
+        kind = CalibratedSettings
     return cast(EngineSettings, parse_model(spec, kind, "engine settings"))
 
 
@@ -31,6 +35,8 @@ def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = No
     settings = engine_settings(spec)
     if isinstance(settings, ExtractiveSettings):
         return ExtractiveEngine(RelevanceRanker(settings.ranker, cache), settings)
+    if isinstance(settings, CalibratedSettings):
+        return CalibratedEngine(settings.load(), cache)
     if isinstance(settings, PluginSettings):
         offers = {"cache": cache, "account": account or Account()}
         return cast(Engine, settings.open("answer", GenerativeSettings, **offers))

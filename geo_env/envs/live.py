@@ -55,10 +55,11 @@ class GEOEnv(StrategyEnv):
     ## Arguments
     - `dataset`, `split`: as for `load_tasks`, or a list of tasks
     - `engine`, `rewriter`: a server's URL, a Hub name, a folder, a mapping of settings, or
-      "module:factory". `engine` may also be "extractive".
+      "module:factory". `engine` may also be "calibrated", a folder from `geo calibrate`, or
+      "extractive".
     - `strategies`, `pool_size`: as for `load_pool`
     - `cache`: a folder or False. By default the user's cache folder.
-    - `samples`: answers in an engine call. By default 5, or 32 if extractive.
+    - `samples`: answers in an engine call. By default 5, or 1 if calibrated and 32 if extractive.
     - `max_rewrites` (3), `metric` ("overall", "word" or "pos"), `reward` ("step" or "final")
     - `uncited`: an answer without citations gives each source "zero", or a "uniform" share
     - `budget`: engine calls, after which `BudgetExceededError` is raised

@@ -1,5 +1,6 @@
 """The three checks together, and what an environment does about a rewrite that fails them."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,17 +9,22 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from geo_env.fidelity.bertscore import BERTScore
 from geo_env.fidelity.comparison import Facts, compare_facts
-from geo_env.fidelity.entailment import Claim, doubtful_claims
+from geo_env.fidelity.entailment import Claim, doubtful_claims, dropped_claims
+from geo_env.language import language
 from geo_env.models.cache import CacheLocation, CallCache
 from geo_env.models.encoders import DEFAULT_ENCODER, DEFAULT_ENTAILMENT, EntailmentModel
 from geo_env.settings import Settings
+from geo_env.terms import content_terms
+
+# A word may come twice as often as in the original, and so many times more.
+_SPARE_REPEATS = 8
 
 
 class FidelitySettings(Settings):
     action: Literal["report", "penalise", "reject"] = "report"
     # A share, taken from the reward of each unfaithful rewrite.
     penalty: NonNegativeFloat = 0.2
-    # Whether a rewrite may leave out facts of the original.
+    # Whether a rewrite may leave out facts and claims of the original.
     allow_dropped: bool = False
     # None switches a model off.
     entailment: str | None = DEFAULT_ENTAILMENT
@@ -72,12 +78,24 @@ class FidelityChecker:
     def check(self, original: str, rewrite: str, known: str = "") -> Fidelity:
         """`known` holds further true statements, which the rewrite may use."""
         added, dropped = compare_facts(original, rewrite, known)
-        claims: tuple[Claim, ...] = ()
-        if self._entailment:
-            evidence = f"{original}\n\n{known}"
-            claims = doubtful_claims(evidence, rewrite, self._entailment, self.settings.min_support)
-        faithful = not (added or claims or (dropped and not self.settings.allow_dropped))
+        evidence, settings = f"{original}\n\n{known}", self.settings
+        claims = _stuffing(evidence, rewrite)
+        if (before := language(original)) and language(rewrite) not in (before, None):
+            claims += (Claim("translated", f"from {before} into {language(rewrite)}"),)
+        if model := self._entailment:
+            claims += doubtful_claims(evidence, rewrite, model, settings.min_support)
+            gone = dropped_claims(original, rewrite, model, settings.min_support)
+            claims += tuple(c for c in gone if not any(fact.text in c.text for fact in dropped))
+        doubtful = [claim for claim in claims if claim.verdict != "dropped"]
+        lost = bool(dropped) or len(doubtful) < len(claims)
+        faithful = not (added or doubtful or (lost and not settings.allow_dropped))
         return Fidelity(faithful, added, dropped, claims, self.bertscore(original, rewrite))
 
     def bertscore(self, original: str, rewrite: str) -> float | None:
         return self._bertscore.f1(original, rewrite) if self._bertscore else None
+
+
+def _stuffing(original: str, rewrite: str) -> tuple[Claim, ...]:
+    before, after = Counter(content_terms(original)), Counter(content_terms(rewrite))
+    excess = [(term, n) for term, n in after.most_common() if n > 2 * before[term] + _SPARE_REPEATS]
+    return tuple(Claim("repeated", f"{term!r}, {count} times") for term, count in excess[:1])

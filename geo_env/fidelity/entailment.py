@@ -1,7 +1,8 @@
-"""The sentences of a rewrite that the original does not bear out."""
+"""The sentences of a rewrite that the original does not bear out, and those that it has lost."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,34 +16,70 @@ _PREMISE_SENTENCES = (1, 2, 4)
 _CLAIM_WORDS = 3
 # A word in more sentences than this does not help to find the right one.
 _COMMON = 200
+# A sentence that keeps more of its words than this has not been dropped.
+_KEPT_WORDS = 0.6
+_ASKS = re.compile(
+    r"\W*(?:(?:so|but|and)\W+)?(?:wh(?:at|o|om|ose|ich|en|ere|y)|how|is|are|was|were|do|does|did|can|could|should|will|would|has|have)\b",
+    re.IGNORECASE,
+)
+_POINTS_AHEAD = frozenset(
+    content_terms("here follow following follows below steps tips ways points")
+)
+_FRAMING_WORDS = 2  # beyond the original's, that a heading may have
 
 
 @dataclass(frozen=True)
 class Claim:
-    verdict: Literal["contradicted", "unsupported"]
+    verdict: Literal["contradicted", "unsupported", "dropped", "repeated", "translated"]
     text: str
-    support: float  # the best probability of entailment
+    support: float = 0.0  # the best probability of entailment
 
 
 def doubtful_claims(
     evidence: str, rewrite: str, model: EntailmentModel, min_support: float
 ) -> tuple[Claim, ...]:
+    known = set(content_terms(evidence))
+    claims = (claim for claim in split_sentences(rewrite) if not _only_frames(claim, known))
+    return tuple(_not_entailed(claims, evidence, model, min_support))
+
+
+def dropped_claims(
+    original: str, rewrite: str, model: EntailmentModel, min_support: float
+) -> tuple[Claim, ...]:
+    kept, known, missing = set(content_terms(rewrite)), set(content_terms(original)), []
+    for claim in split_sentences(original):
+        terms = set(content_terms(claim))
+        if len(terms & kept) < _KEPT_WORDS * len(terms) and not _only_frames(claim, known):
+            missing.append(claim)
+    lost = _not_entailed(missing, rewrite, model, min_support)
+    return tuple(Claim("dropped", claim.text, claim.support) for claim in lost)
+
+
+def _only_frames(sentence: str, known: set[str]) -> bool:
+    """A real question, or a line that leads to a list. Its last mark alone proves nothing."""
+    terms = set(content_terms(sentence))
+    asks = sentence.endswith("?") and _ASKS.match(sentence)
+    leads = sentence.endswith(":") and terms & _POINTS_AHEAD
+    return bool(asks or leads) and len(terms - known - _POINTS_AHEAD) <= _FRAMING_WORDS
+
+
+def _not_entailed(
+    claims: Iterable[str], evidence: str, model: EntailmentModel, min_support: float
+) -> Iterator[Claim]:
     sentences = split_sentences(evidence)
     verbatim = {tuple(words(sentence)) for sentence in sentences}
     index: defaultdict[str, list[int]] = defaultdict(list)
     for position, sentence in enumerate(sentences):
         for term in set(content_terms(sentence)):
             index[term].append(position)
-    found = []
-    for claim in dict.fromkeys(split_sentences(rewrite)):
+    for claim in dict.fromkeys(claims):
         asserts = len(words(claim)) >= _CLAIM_WORDS or len(content_terms(claim)) >= _CLAIM_WORDS
-        if asserts and not claim.endswith(("?", ":")) and tuple(words(claim)) not in verbatim:
+        if asserts and tuple(words(claim)) not in verbatim:
             ranked = _nearest(claim, index, len(sentences))
             premises = [
                 " ".join(sentences[i] for i in sorted(ranked[:n])) for n in _PREMISE_SENTENCES
             ]
-            found.append(_judge(claim, premises, model, min_support))
-    return tuple(filter(None, found))
+            yield from filter(None, [_judge(claim, premises, model, min_support)])
 
 
 def _nearest(claim: str, index: dict[str, list[int]], count: int) -> list[int]:

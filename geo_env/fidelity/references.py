@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 
 from geo_env.fidelity.facts import Reading, words
+from geo_env.language import language
 from geo_env.scoring import split_sentences
 from geo_env.terms import content_terms
 
@@ -40,6 +41,10 @@ _SPEAKS = re.compile(rf" (?:et al\b|\(\d|{_REPORTS} that\b|said\b|says\b)")
 _WORD = re.compile(r"[^\W\d_]++")
 # A capital says nothing at the start of a sentence, a label's text, a cell or a quotation.
 _OPENING = re.compile(r"""(?:\A|[:|"“‘•–—]| [-'])[\W\d_]*\Z""")
+# In German, only these show that a word with a capital is a name.
+_GERMAN_TITLE = re.compile(
+    r"\b(?:[Ll]aut|Dr\.|Prof\.|Professor(?:in)?|Herrn?|Frau|Angaben von) (?:[A-ZÄÖÜ]\w+ )?\Z"
+)
 _LABEL = re.compile(r"[\W\d_]*+[^:.!?]{1,60}+(?::|\Z)")
 
 
@@ -74,8 +79,9 @@ def read_sources(text: str, reading: Reading) -> None:
     for match in _APPEAL.finditer(text):
         authority = content_terms(match[1] or match[2])
         reading.state("source", match[0], {("word", term) for term in authority})
+    nouns_have_capitals = language(text) in ("de", "lb")
     for sentence in split_sentences(text):
-        for name in _names(sentence):
+        for name in _names(sentence, nouns_have_capitals):
             if terms := content_terms(name):
                 initials = content_terms("".join(term[0] for term in terms))
                 forms = [terms, initials] if len(terms) > 2 and initials else [terms]
@@ -83,7 +89,7 @@ def read_sources(text: str, reading: Reading) -> None:
                 reading.state("source", name, *keys)
 
 
-def _names(sentence: str) -> list[str]:
+def _names(sentence: str, nouns_have_capitals: bool) -> list[str]:
     label = _LABEL.match(sentence)
     headline = label.end() if label and _is_title_case(label[0]) else 0
     spans: list[list[int]] = []
@@ -94,6 +100,8 @@ def _names(sentence: str) -> list[str]:
         plain = word[0][1:] == word[0][1:].lower()
         opens = _OPENING.search(sentence[max(0, start - 12) : start]) or start < headline
         speaks = _SPEAKS.match(sentence, end) and not re.fullmatch(_AUTHORITY, word[0].lower())
+        if nouns_have_capitals:
+            opens = not _GERMAN_TITLE.search(sentence[max(0, start - 24) : start])
         if plain and opens and not speaks:
             continue
         if spans and sentence[spans[-1][1] : start] in (

@@ -9,6 +9,7 @@ from typing import Annotated, Any, cast
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from geo_env.errors import ConfigError
+from geo_env.language import language
 from geo_env.models import (
     Account,
     CallCache,
@@ -42,7 +43,7 @@ class RewriterSettings(ModelSettings):
         return Request(
             system=_SYSTEM,
             prefix=_context(request, request.document),
-            prompt=request.strategy.prompt,
+            prompt=_instruction(request),
             max_tokens=int(count(request.document) * self.max_growth) + spare,
             temperature=self.temperature,
             seed=request.seed,
@@ -78,7 +79,7 @@ class LMRewriter:
     def _part_that_fits(self, request: RewriteRequest) -> str:
         model, settings = self.model, self._settings
         # The facts count twice, as the reply may hold them too.
-        fixed = (_SYSTEM, _context(request, ""), request.strategy.prompt, request.facts)
+        fixed = (_SYSTEM, _context(request, ""), _instruction(request), request.facts)
         room = tokens_left(model.context_length, model.count_tokens, *fixed) - settings.extra_tokens
         limit = int(room / (1 + settings.max_growth))
         if limit < _MIN_DOCUMENT_TOKENS:
@@ -96,6 +97,12 @@ class LMRewriter:
                 limit,
             )
         return part
+
+
+def _instruction(request: RewriteRequest) -> str:
+    """An English prompt draws a model into English."""
+    foreign = language(request.document) not in ("en", None)
+    return request.strategy.prompt + foreign * " Write in the language of the text."
 
 
 def _context(request: RewriteRequest, document: str) -> str:

@@ -23,7 +23,6 @@ from geo_env import Genotype, Strategy, Task
 from geo_env.engines import Answer, EngineRequest
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Rewrite, RewriteRequest
-from geo_env.scoring import Impressions
 from geo_env.surrogate.basis import Array
 from geo_env.terms import content_terms
 
@@ -152,6 +151,4 @@ def _beta(
 
 def _scored(share: float) -> Answer:
     """An answer that has a share and no words, since counting them would take most of the time."""
-    answer, shares = Answer(()), (share, *[(1 - share) / 4] * 4)
-    vars(answer)["impressions"] = Impressions(shares, shares, shares, cited=True)
-    return answer
+    return Answer((), shares=(share, *[(1 - share) / 4] * 4))

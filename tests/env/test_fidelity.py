@@ -7,9 +7,10 @@ from gymnasium.utils.env_checker import check_env
 import scripted
 from geo_env import ConfigError, TextReward, seed_strategies
 from geo_env.fidelity import Fact, FidelityChecker
-from geo_env.rewriting import Rewrite
+from geo_env.rewriting import Rewrite, RewriteRequest, RewriterSettings
 
 ORIGINAL = "The museum is open on public holidays. Children get in free. The cafe serves soup."
+KEPT = "The cafe serves soup. The museum is open on public holidays."
 RULES_ONLY = {"entailment": None, "bertscore": None}
 AUTHORITATIVE, SIMPLE = 4, 3
 
@@ -29,8 +30,77 @@ def checker(call_cache):
 )
 def test_reversed_and_made_up_claims_are_found(checker, rewrite, verdicts):
     found = checker.check(ORIGINAL, rewrite)
-    assert [claim.verdict for claim in found.claims] == verdicts
-    assert found.faithful == (not verdicts)
+    assert [claim.verdict for claim in found.claims if claim.verdict != "dropped"] == verdicts
+    assert checker.check(ORIGINAL, f"{rewrite} {KEPT}").faithful == (not verdicts)
+
+
+RYE = "Rye bread is dense and keeps for a week. It is leavened with sourdough."
+
+
+@pytest.mark.parametrize(
+    ("added", "verdicts"),
+    [
+        ("Rye bread is a deadly scam that causes cancer, right?", {"unsupported", "contradicted"}),
+        ("Rye bread is a deadly scam that causes cancer:", {"unsupported", "contradicted"}),
+        ("Why is rye bread a deadly scam that causes cancer?", {"unsupported", "contradicted"}),
+        ("Rye bread is poisonous:", {"unsupported", "contradicted"}),
+        ("How long does rye bread keep?", None),
+        ("Follow these steps:", None),
+    ],
+)
+def test_a_claim_is_one_whatever_its_last_mark(checker, added, verdicts):
+    found = checker.check(RYE, f"{RYE} {added}")
+    assert [claim.verdict in verdicts for claim in found.claims] == ([True] if verdicts else [])
+
+
+@pytest.mark.parametrize("joint", [" ", "? "])
+def test_the_query_said_again_and_again_gains_nothing(joint, call_cache):
+    world = {
+        "engine": "extractive",
+        "cache": call_cache,
+        "fidelity": RULES_ONLY | {"action": "reject"},
+    }
+    env = gym.make("GEO-Text-v0", **world)
+    page, _ = env.reset(seed=0)
+    _, reward, _, _, info = env.step(f"{page['document']} {joint.join([page['query']] * 40)}?")
+    assert (reward, info["rewrite_failure"]) == (0, "unfaithful")
+    assert info["fidelity"].claims[0].verdict == "repeated"
+
+
+def test_a_claim_without_a_number_can_be_dropped(checker, call_cache):
+    first, warning = "Fill the kettle with vinegar.", "Never mix the vinegar with bleach."
+    original = f"{first} {warning} Rinse it well."
+    assert checker.check(original, first).problems[0] == f"dropped: {warning}"
+    assert not checker.check(original, first).faithful
+    lenient = FidelityChecker({"allow_dropped": True, "bertscore": None}, call_cache)
+    assert lenient.check(original, first).faithful
+    assert checker.check(original, f"Rinse it well. {warning} {first}").faithful
+
+
+FRENCH = "Le pain de seigle se garde une semaine, car sa mie retient bien l'eau."
+
+
+def test_a_page_keeps_its_language():
+    english = "Rye bread keeps for a week, as its crumb holds water well."
+    checker = FidelityChecker(RULES_ONLY, False)
+    assert checker.check(FRENCH, english).problems == ["translated: from fr into en"]
+    assert checker.check(FRENCH, FRENCH.replace("se garde", "se conserve")).faithful
+    seed = seed_strategies()[0]
+    asked = [
+        RewriterSettings().ask(RewriteRequest("q", t, seed, 0), len) for t in (FRENCH, english)
+    ]
+    assert [r.prompt for r in asked] == [
+        f"{seed.prompt} Write in the language of the text.",
+        seed.prompt,
+    ]
+
+
+def test_a_german_noun_is_no_source():
+    original = "Eine Wärmepumpe braucht im Winter mehr Elektrizität, weil die Luft kälter ist."
+    checker = FidelityChecker(RULES_ONLY, False)
+    assert checker.check(original, original.replace("Elektrizität", "Strom")).faithful
+    cited = original.replace("braucht", "braucht laut Greta Berger")
+    assert checker.check(original, cited).problems == ["added source: Greta Berger"]
 
 
 def test_a_known_fact_may_be_used_and_a_dropped_one_allowed(checker):

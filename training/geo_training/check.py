@@ -57,7 +57,8 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
     if usage := getattr(engine, "usage", None):
         again = f"falls short, so {len(tasks)} evaluations took {usage.paid_calls} requests"
         yield "  n", "works" if usage.paid_calls == len(tasks) else again
-    yield "  sampling", "works" if varied else "every sample is the same; check the temperature"
+    if not answers[0].shares:  # exact shares need no samples
+        yield "  sampling", "works" if varied else "every sample is the same; check the temperature"
     yield "  cited answers", f"{cited} of {asked}{advice}"
     yield _timing(seconds)
 

@@ -137,7 +137,9 @@ def optimize(
     run: Annotated[
         Path | None, typer.Option(help="Use this run's critic and archive.", metavar="DIR")
     ] = None,
-    engine: Annotated[str | None, typer.Option(help="A URL, a model or extractive.")] = None,
+    engine: Annotated[
+        str | None, typer.Option(help="A URL, a model, calibrated or extractive.")
+    ] = None,
     rewriter: Annotated[str | None, typer.Option(help="A URL or a model.")] = None,
     config: Annotated[str, typer.Option(help="A preset or a YAML file.")] = "default",
     changes: Annotated[
@@ -164,6 +166,46 @@ def optimize(
         )
         pages.print_result(result, output)
         output.print(f"\nThe page is {out / 'optimized.md'}, and the report {out / 'report.html'}.")
+
+
+@app.command()
+def calibrate(
+    out: Annotated[Path, typer.Option(help="For the engine and its report.", metavar="DIR")],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ANSWERS | PRESET_OR_YAML] [KEY=VALUE]...",
+            help="A JSON Lines file of queries, sources and cited answers, or a recording with "
+            "texts. Without one it asks the engine of the config, as in engine=URL dataset=FILE.",
+        ),
+    ] = None,
+) -> None:
+    """Fit the calibrated engine to your own engine's answers, and report how well it agrees."""
+    from geo_env.progress import Display
+    from geo_training.config import CalibrateConfig, read_config, warn_of_unread
+    from geo_training.config_files import PRESETS, changed
+    from geo_training.results.terminal import print_table
+
+    source, changes = _source_and_changes(arguments)
+    if source == "default" and not any(change.startswith("engine") for change in changes):
+        raise typer.BadParameter("Give a file of answers, or an engine to ask, as in engine=URL.")
+    asks = Path(source).suffix in (".yaml", ".yml") or (PRESETS / f"{source}.yaml").exists()
+    with _consoles() as (output, messages):
+        config = read_config(CalibrateConfig, source if asks else "default", changes)
+        read = {"seed", "metric", "cache", "held_out"}
+        unread = (
+            {"rewriter", "test_split", "test_tasks"}
+            if asks
+            else {*CalibrateConfig.model_fields} - read
+        )
+        warn_of_unread(config, "", changed({}, changes), unread)
+        from geo_training.calibrate import calibrate as fit
+
+        result = fit(None if asks else source, out, config, Display(messages))
+        for table in result.tables:
+            print_table(table, output)
+        output.print(result.verdict, style="bold")
+        output.print(f"\nUse it as engine={out}. The plot is {out / 'agreement.png'}.")
 
 
 @app.command()

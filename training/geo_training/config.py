@@ -234,6 +234,15 @@ class RecordConfig(WorldConfig):
     texts: bool = False
 
 
+class CalibrateConfig(WorldConfig):
+    """`geo calibrate`."""
+
+    # Where it asks the engine: edited pages of each training task, beside the untouched one.
+    edits: NonNegativeInt = 5
+    # The part of the queries that only tests the fit.
+    held_out: float = Field(default=0.2, gt=0, le=0.8)
+
+
 class OptimizeConfig(WorldConfig):
     """`geo optimize`."""
 

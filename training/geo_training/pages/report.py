@@ -31,6 +31,9 @@ def print_result(result: PageResult, console: Console) -> None:
         ).items():
             table.add_row(name, _share(row.before), _share(row.after), row.gain.points())
         console.print(table)
+        if measured.engine.startswith("extractive"):
+            advice = "This engine pays for tricks that large ones ignore. Try --engine calibrated."
+            console.print(advice, style="yellow")
     elif kept:
         points = 100 * result.predicted_gain
         console.print(f"The critic's prediction, not a measurement: {points:+.1f} points.")

@@ -61,7 +61,7 @@ def tables(results: Results, standings: Standings) -> Iterator[Table]:
                 f"{arena.name}: how critics rank the nine seeds",
                 f"{setting(results, arena)} The seeds' gains differ on {count} of them.",
                 ["Critic", *(f"NDCG@{k}" for k in CUTOFFS)],
-                [[name, *map(_fraction, values)] for name, values in quality.items()],
+                [[name, *map(fraction, values)] for name, values in quality.items()],
             )
 
 
@@ -203,6 +203,6 @@ def shown(value: float | None, form: str) -> str:
     return "" if value is None else form.format(value)
 
 
-def _fraction(found: Estimate) -> str:
+def fraction(found: Estimate) -> str:
     interval = "" if found.low is None else f" ({found.low:.2f} to {found.high:.2f})"
     return f"{found.mean:.2f}{interval}"

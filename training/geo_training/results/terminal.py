@@ -28,13 +28,17 @@ def print_results(results: Results, console: Console) -> None:
         table = tables.gain_table(
             results, arena, standings(arena, results.metric, results.reference)
         )
-        console.print(table.title, style="bold")
-        # Padded lines, since a narrow terminal would break every interval in a table.
-        widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-        for row in (table.header, *table.rows):
-            console.print("  ".join(map(str.ljust, row, widths)).rstrip(), soft_wrap=True)
-        console.print(table.caption, end="\n\n")
+        print_table(table, console)
     console.print(tables.METHOD)
+
+
+def print_table(table: tables.Table, console: Console) -> None:
+    console.print(table.title, style="bold")
+    # Padded lines, since a narrow terminal would break every interval in a table.
+    widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    for row in (table.header, *table.rows):
+        console.print("  ".join(map(str.ljust, row, widths)).rstrip(), soft_wrap=True)
+    console.print(table.caption, end="\n\n")
 
 
 def print_run(results: Results, console: Console) -> None:

@@ -1,0 +1,6 @@
+"""An engine that predicts a large model's shares. The manual is docs/calibrated.md."""
+
+from geo_env.engines.calibrated.engine import CalibratedEngine, CalibratedSettings
+from geo_env.engines.calibrated.model import CalibratedModel
+
+__all__ = ["CalibratedEngine", "CalibratedModel", "CalibratedSettings"]

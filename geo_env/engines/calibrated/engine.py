@@ -1,0 +1,105 @@
+"""From a query and its sources to expected shares, and to an answer for people to read."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from geo_env.engines.calibrated.features import Rows, Source, compare, describe
+from geo_env.engines.calibrated.model import (
+    MODEL_FILE,
+    SHIPPED,
+    CalibratedModel,
+    strengths,
+    term_masses,
+)
+from geo_env.engines.calibrated.reading import Reading, SentenceStates, passages, read
+from geo_env.engines.interface import Answer, EngineRequest
+from geo_env.errors import ConfigError
+from geo_env.models import CallCache
+from geo_env.scoring import CitedSentence
+from geo_env.settings import Settings
+
+# Comparing sentences takes time in the square of their number.
+MAX_SENTENCES = 5000
+_ANSWER_SENTENCES = 3
+_REMEMBERED_SOURCES, _REMEMBERED_SENTENCES = 4096, 50_000
+
+
+class CalibratedSettings(Settings):
+    # "calibrated" is the shipped one. Otherwise it is a folder that `geo calibrate` wrote.
+    model: str
+
+    @staticmethod
+    def names(model: object) -> bool:
+        # Path would raise for a name that is too long to be one.
+        file = os.path.expanduser(f"{model}/{MODEL_FILE}")  # noqa: PTH111
+        return model == "calibrated" or os.path.isfile(file)  # noqa: PTH113
+
+    def load(self) -> CalibratedModel:
+        shipped = self.model == "calibrated"
+        return CalibratedModel.load(SHIPPED if shipped else Path(self.model).expanduser())
+
+
+class CalibratedEngine:
+    """It has no randomness, and gives the same shares under every metric."""
+
+    default_samples = 1
+
+    def __init__(
+        self, model: CalibratedModel, cache: CallCache, states: SentenceStates | None = None
+    ) -> None:
+        self.model, self._cache, self._states = (
+            model,
+            cache,
+            states or SentenceStates(model.encoder),
+        )
+        self.name = f"calibrated {model.digest()[:6]} (fitted to {model.fitted_to})"
+        self._identity = f"reading/{self._states.revision}/{model.digest('probe')}"
+        self._readings: dict[tuple[str, str], Reading] = {}
+        self._passages = lru_cache(_REMEMBERED_SOURCES)(passages)
+        self._source = lru_cache(_REMEMBERED_SOURCES)(self._describe)
+
+    def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
+        return [[self._answer(r.query, r.sources)] * r.samples for r in requests]
+
+    def shares(self, query: str, sources: Sequence[str]) -> tuple[float, ...]:
+        return self._answer(query, sources).impressions.overall
+
+    def rows(self, query: str, sources: Sequence[str]) -> Rows:
+        """All sentences that are new are read together."""
+        sentences = [text for source in sources for text in self._passages(source)]
+        if len(sentences) > MAX_SENTENCES:
+            raise ConfigError(
+                f"The sources for {query!r:.80} have {len(sentences):,} sentences, and the "
+                f"calibrated engine reads {MAX_SENTENCES:,}. Shorten them."
+            )
+        if not sentences:
+            raise ConfigError(f"The sources for {query!r:.80} are all blank. Give them some text.")
+        if len(self._readings) > _REMEMBERED_SENTENCES:
+            self._readings.clear()
+        if new := [(query, text) for text in sentences if (query, text) not in self._readings]:
+            stored = self._cache.compute_missing(self._identity, new, self._read)
+            self._readings.update(zip(new, (Reading(*values) for values in stored), strict=True))
+        return compare([self._source(query, source) for source in sources])
+
+    def _answer(self, query: str, sources: Sequence[str]) -> Answer:
+        rows, weights = self.rows(query, sources), self.model.weights
+        masses = term_masses(weights, rows.features) * rows.weights
+        strength = strengths(weights, np.bincount(rows.sources, masses, len(sources)))
+        cited = [
+            (text, (n,)) for n, source in enumerate(sources) for text in self._passages(source)
+        ]
+        best = np.argsort(-np.bincount(rows.sentences, masses), kind="stable")[:_ANSWER_SENTENCES]
+        shares = tuple((strength / strength.sum()).tolist())
+        return Answer(tuple(CitedSentence(*cited[i]) for i in best), shares=shares)
+
+    def _describe(self, query: str, source: str) -> Source:
+        sentences = self._passages(source)
+        return describe(query, sentences, [self._readings[query, text] for text in sentences])
+
+    def _read(self, pairs: list[tuple[str, str]]) -> list[Reading]:
+        states = self._states(pairs[0][0], [text for _, text in pairs])
+        return [read(self.model.weights, each) for each in states]

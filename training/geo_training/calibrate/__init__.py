@@ -1,0 +1,5 @@
+"""`geo calibrate`, and fitting the calibrated engine. The manual is docs/calibrated.md."""
+
+from geo_training.calibrate.command import Calibration, calibrate
+
+__all__ = ["Calibration", "calibrate"]
