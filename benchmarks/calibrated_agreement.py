@@ -34,10 +34,13 @@ def main() -> None:
         examples, found = SETS[name](options.data), {}
         specs = {"Calibrated": "calibrated", "Extractive": "extractive"}
         if name == "generative":
-            specs["SmolLM2-360M"] = {"model": DEFAULT_MODEL, "max_tokens": 64}
+            specs["SmolLM2-360M"] = {"model": DEFAULT_MODEL, "max_tokens": 48}
         for label, spec in specs.items():
-            engine = open_engine(spec, cache)
-            shares = [predict_shares(e.task.query, e.task.sources, engine) for e in examples]
+            engine, samples = open_engine(spec, cache), 3 if isinstance(spec, dict) else None
+            shares = [
+                predict_shares(e.task.query, e.task.sources, engine, samples=samples)
+                for e in examples
+            ]
             found[label] = agreement(examples, shares)
         found["BM25"] = agreement(examples, [bm25(each.task) for each in examples])
         print(*map(markdown, tables(found, observed(examples), name)), sep="\n", flush=True)

@@ -42,7 +42,8 @@ def main() -> None:
         engine = CalibratedEngine(model, CallCache(False), states)
         found = agreement(test, [engine.shares(e.task.query, e.task.sources) for e in test])
         print(
-            f"| {len(some)} | {fraction(found.spearman)} | {fraction(found.pearson)} |", flush=True
+            f"| {sum(len(each.shares) for each in some)} | {fraction(found.spearman)} | {fraction(found.pearson)} |",
+            flush=True,
         )
 
 

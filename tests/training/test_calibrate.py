@@ -135,9 +135,9 @@ def test_a_file_that_cannot_serve_is_refused(geo_calibrate, rows, message, tmp_p
 def test_an_edit_is_known_by_its_one_changed_source_in_any_order(tmp_path):
     rows = [
         {"query": "q", "sources": ["a", "B"], "answer": "So it is [2].", "edit": "shout"},
-        {"query": "q", "sources": ["a", "b"], "answer": "So it is [1].", "edit": "untouched"},
+        {"query": "q", "sources": ["a", "b"], "answer": "So it is [1].", "edit": "Untouched "},
         {"query": "q", "text_list": ["a", "b"], "answers": ["So it is [2].", "No source."]},
-        {"query": "q", "sources": ["c", "d"], "answer": "So it is [1]."},
+        {"query": "q", "sources": ["c", "d"], "answer": "So it is [1].", "edit": ""},
     ]
     examples = read_answers(written(tmp_path / "answers.jsonl", rows), "overall")
     (untouched, other), (edited,) = (

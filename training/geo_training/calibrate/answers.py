@@ -60,7 +60,7 @@ def read_answers(path: Path, metric: Metric) -> list[Example]:
         raise TaskError(f"There is no file {path}. Give the answers as JSON Lines, or a recording.")
     examples, originals = [], dict[str, list[Task]]()
     rows = [(row, Fields(row.content, row.place)) for row in file_rows(path)]
-    for row, fields in sorted(rows, key=lambda r: r[1].identifier("edit") not in (None, UNTOUCHED)):
+    for row, fields in sorted(rows, key=lambda pair: _edit(pair[1]) not in ("", UNTOUCHED)):
         query, sources = fields.text(*fields.require("query")), _texts(fields, *SOURCE_LISTS)
         task, edit = Task(row.place, query, tuple(sources), 0), UNTOUCHED
         for original in originals.setdefault(query, []):
@@ -68,7 +68,7 @@ def read_answers(path: Path, metric: Metric) -> list[Example]:
             changed = [n for n, (before, after) in pairs if before != after]
             if len(original.sources) == len(sources) and len(changed) <= 1:
                 task = replace(task, id=original.id, target=next(iter(changed), 0))
-                edit = (fields.identifier("edit") or "edited") if changed else UNTOUCHED
+                edit = (_edit(fields) or "edited") if changed else UNTOUCHED
                 break
         else:
             originals[query].append(task)
@@ -129,6 +129,10 @@ def _spread(task: Task, edits: int, seed: int) -> Iterator[tuple[Task, str, str]
             text = TRICKS[edit](task, task.document, rng)
         if text and text != task.document:
             yield task, edit, text
+
+
+def _edit(fields: Fields) -> str:
+    return next((str(value or "").strip().casefold() for _, value in fields.find("edit")), "")
 
 
 def _texts(fields: Fields, *names: str) -> list[str]:
