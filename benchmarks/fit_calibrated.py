@@ -41,10 +41,8 @@ def main() -> None:
         )
         engine = CalibratedEngine(model, CallCache(False), states)
         found = agreement(test, [engine.shares(e.task.query, e.task.sources) for e in test])
-        print(
-            f"| {sum(len(each.shares) for each in some)} | {fraction(found.spearman)} | {fraction(found.pearson)} |",
-            flush=True,
-        )
+        answers = sum(len(each.shares) for each in some)
+        print(f"| {answers} | {fraction(found.spearman)} | {fraction(found.pearson)} |", flush=True)
 
 
 if __name__ == "__main__":

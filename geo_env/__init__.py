@@ -7,7 +7,7 @@ import gymnasium
 from geo_env import released
 from geo_env.core import Evaluator, GainModel, Labelled, State
 from geo_env.core.shares import predict_shares
-from geo_env.envs import GEOEnv, ReplayEnv, SimEnv, TextEnv
+from geo_env.envs import EditEnv, GEOEnv, ReplayEnv, SimEnv, TextEnv
 from geo_env.errors import (
     BudgetExceededError,
     ConfigError,
@@ -19,7 +19,7 @@ from geo_env.errors import (
 )
 from geo_env.forwarding import forwarding, keep_modules
 from geo_env.scoring import Impressions, impressions
-from geo_env.strategies import Genotype, Strategy, seed_strategies
+from geo_env.strategies import Genotype, Strategy, edit_seeds, edit_strategy, seed_strategies
 from geo_env.surrogate import FastCritic, Recording, load_recording
 from geo_env.tasks import Task, load_tasks
 from geo_env.text_reward import TextReward
@@ -27,6 +27,7 @@ from geo_env.text_reward import TextReward
 __all__ = [
     "BudgetExceededError",
     "ConfigError",
+    "EditEnv",
     "Evaluator",
     "FastCritic",
     "GEOEnv",
@@ -48,6 +49,8 @@ __all__ = [
     "TaskError",
     "TextEnv",
     "TextReward",
+    "edit_seeds",
+    "edit_strategy",
     "impressions",
     "load_recording",
     "load_tasks",
@@ -61,6 +64,7 @@ if not TYPE_CHECKING:
 
 for _id, _name in (
     ("GEO", "GEO"),
+    ("GEO-Edit", "Edit"),
     ("GEO-Sim", "Sim"),
     ("GEO-Replay", "Replay"),
     ("GEO-Text", "Text"),

@@ -7,6 +7,7 @@ from geo_env.core.rewrites import adopt
 from geo_env.envs.text import TextEnv
 from geo_env.errors import ConfigError
 from geo_env.scoring import strip_reasoning
+from geo_env.tasks import Task
 
 Completion = str | Sequence[Mapping[str, Any]]
 
@@ -32,13 +33,8 @@ class TextReward:
     def rows(self) -> list[dict[str, Any]]:
         """For `datasets.Dataset.from_list`: each task's chat `prompt` and its `task_id`."""
         return [
-            {
-                "prompt": [
-                    {"role": "user", "content": _PROMPT.format(query=t.query, document=t.document)}
-                ],
-                "task_id": t.id,
-            }
-            for t in self._env.tasks
+            {"prompt": [{"role": "user", "content": _prompt(task)}], "task_id": task.id}
+            for task in self._env.tasks
         ]
 
     def __call__(
@@ -69,3 +65,8 @@ class TextReward:
         text = completion if isinstance(completion, str) else completion[-1].get("content") or ""
         self._env.check_action(text)
         return strip_reasoning(text)
+
+
+def _prompt(task: Task) -> str:
+    facts = f"\n\nThese facts are true, and you may add them:\n{task.fact_sheet}"
+    return _PROMPT.format(query=task.query, document=task.document) + facts * bool(task.facts)

@@ -2,7 +2,11 @@
 
 import re
 
+import numpy as np
+
+from geo_env.engines import Answer
 from geo_env.models import Completion, Reply
+from geo_env.scoring import CitedSentence
 from geo_env.synthetic.scripted import *  # noqa: F403
 from geo_env.synthetic.scripted import make_tasks
 
@@ -78,3 +82,19 @@ def save_tiny_model(folder):
         torch.manual_seed(0)
         LlamaForCausalLM(config).save_pretrained(folder)
     return str(folder)
+
+
+class Quoting:
+    """An engine for any task. It quotes a random beginning of each source."""
+
+    name = "quoting engine"
+
+    def answer(self, requests):
+        def one(request, rng):
+            quoted = (s.split()[: rng.integers(5, 60)] for s in request.sources)
+            return Answer(tuple(CitedSentence(" ".join(w), (n,)) for n, w in enumerate(quoted)))
+
+        rngs = [np.random.default_rng(request.seed) for request in requests]
+        return [
+            [one(r, rng) for _ in range(r.samples)] for r, rng in zip(requests, rngs, strict=True)
+        ]

@@ -6,14 +6,14 @@ from typing import Any, Literal, Protocol
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from geo_env import ConfigError
+from geo_env import ConfigError, Strategy
 from geo_env.envs import StrategyEnv, TaskVectorEnv
 
 AGENT_FILE = "agent.json"
 AGENT_FORMAT = ("geo-agent", 1)
 
-EnvName = Literal["live", "sim", "replay"]
-EVERYWHERE: tuple[EnvName, ...] = ("live", "sim", "replay")
+EnvName = Literal["live", "sim", "replay", "edit"]
+EVERYWHERE: tuple[EnvName, ...] = ("live", "sim", "replay", "edit")
 # The shares that an agent reads while it plays. Only those are paid for on held-out tasks.
 Reads = Literal["none", "baseline", "all"]
 AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
@@ -36,7 +36,15 @@ def strategy_env(env: AnyEnv) -> StrategyEnv:
     inner = inner.single if isinstance(inner, TaskVectorEnv) else inner
     if not isinstance(inner, StrategyEnv):
         raise ConfigError(
-            "Give GEO-v0, GEO-Sim-v0 or GEO-Replay-v0, from gym.make or from gym.make_vec in its "
-            "default mode."
+            "Give GEO-v0, GEO-Edit-v0, GEO-Sim-v0 or GEO-Replay-v0, from gym.make or from "
+            "gym.make_vec in its default mode."
         )
     return inner
+
+
+def action_of(strategy: Strategy, info: Mapping[str, Any]) -> int:
+    """The action that applies a strategy of the pool. A rule that finds no edit stops."""
+    if not info["layout"].fact_slots:
+        return 1 + int(info["pool"].index(strategy))
+    slot = info["state"].page.choose(strategy.genotype.edit)
+    return 0 if slot is None else 1 + int(slot)

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
-from geo_agents.interface import Agent
-from geo_env import ConfigError, Strategy
+from geo_agents.interface import Agent, action_of
+from geo_env import ConfigError, EditEnv, Strategy
 from geo_env.envs import TaskEnv
 from geo_env.envs.interface import Episodes
 from geo_env.envs.vector import native_vector_env
@@ -50,7 +50,9 @@ def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int =
     while not episodes.ended.all():
         actions: list[Any] = [0] * len(tasks)
         for i in np.flatnonzero(~episodes.ended).tolist():
-            actions[i] = agent.act(episodes[i].observation(), episodes[i].info())
+            actions[i] = agent.act(episodes[i].observation(), info := episodes[i].info())
+            if isinstance(actions[i], Strategy) and isinstance(single, EditEnv):
+                actions[i] = action_of(actions[i], info)
             if not isinstance(actions[i], Strategy):
                 single.check_action(actions[i])
         episodes = episodes.advance(actions, rng)

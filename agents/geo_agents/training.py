@@ -15,6 +15,7 @@ from geo_agents.checkpoint import Checkpoint
 from geo_agents.method import Player, Terms
 from geo_env import (
     BudgetExceededError,
+    EditEnv,
     GainModel,
     GEOEnv,
     Recording,
@@ -23,6 +24,7 @@ from geo_env import (
     Task,
 )
 from geo_env.envs import StrategyEnv, TaskVectorEnv
+from geo_env.envs.tabled import TableRules
 from geo_env.models import CallCache, ModelClient, ModelSettings
 from geo_env.progress import Display
 from geo_env.rewriting.rewriter import AnyRewriterSettings
@@ -87,9 +89,10 @@ class Training:
         """The best fixed strategy on the training tasks. Finding it is outside the budget."""
         if not self.best_fixed:
             env = self.env
-            live = env.evaluator if isinstance(env, GEOEnv) else None
+            live = env.evaluator if isinstance(env, GEOEnv | EditEnv) else None
             with live.outside_budget() if live else nullcontext():
-                survey = env.survey(self.terms.comparator_tasks if live else None, self.seed)
+                free = not live or isinstance(env.rules, TableRules)
+                survey = env.survey(None if free else self.terms.comparator_tasks, self.seed)
             self.best_fixed = env.pool[survey.best]
         return self.best_fixed
 
@@ -98,7 +101,9 @@ class Training:
         learns = hasattr(player.agent, "update") or hasattr(player.agent, "learn")
         if self.in_benchmark and not learns:
             return
-        options = {"comparator": self.comparator().name, "probe_every": self.terms.regret_every}
+        options: dict[str, Any] = {"probe_every": self.terms.regret_every}
+        if not isinstance(self.env, EditEnv):  # its regret is exact, or has no comparator
+            options["comparator"] = self.comparator().name
         # For an agent with a loop of its own, which may never pass a seed.
         self.envs.np_random = np.random.default_rng(self.seed)
         self.env.rules.restart(self.seed)
@@ -107,7 +112,8 @@ class Training:
             def on_step(curves: RegretCurves) -> None:
                 count(curves.episodes)
                 if learns:
-                    self.watch(lambda: player, curves.episodes / self.episodes)
+                    spent = curves.engine_calls / (self.terms.budget or np.inf)
+                    self.watch(lambda: player, max(spent, curves.episodes / self.episodes))
 
             envs = VectorRegretLogger(self.envs, self.curves, on_step, **options)
             try:
@@ -116,6 +122,7 @@ class Training:
                 raise
             except BudgetExceededError:
                 log.info("The budget ended the training after %d episodes.", self.curves.episodes)
+                self.watch(lambda: player, learns)
 
     def watch(self, player: Callable[[], Player], progress: float) -> None:
         """Log the held-out gain, if that is due. No agent ever sees it."""

@@ -23,7 +23,7 @@ def contest(tasks: Sequence[Task], count: int, rewriter: Rewriter, seed: int) ->
         rng = np.random.default_rng(derive_seed(seed, task.id, "competition"))
         rivals = [i for i in rng.permutation(len(task.sources)).tolist() if i != task.target]
         for position in rivals[:count]:
-            theirs = replace(task, id=f"{task.id}/rival-{position}", target=position)
+            theirs = replace(task, id=f"{task.id}/rival-{position}", target=position, facts=())
             places.append((number, position))
             pairs.append(
                 (State(task=theirs, text=theirs.document), seeds[rng.integers(len(seeds))])

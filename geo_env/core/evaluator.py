@@ -18,7 +18,7 @@ from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed, fingerprint
-from geo_env.rewriting import Rewriter
+from geo_env.rewriting import Editor, Rewriter
 from geo_env.scoring import Metric, Uncited, neutralise_citations
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
@@ -105,6 +105,10 @@ class Evaluator:
         finally:
             self._budgeted = budgeted
 
+    def untouched(self, task: Task) -> State:
+        page = self._rewriter.page(task) if isinstance(self._rewriter, Editor) else None
+        return State(task=task, text=task.document, page=page)
+
     def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
         """The first state of an episode on each task, with its baseline measured.
 
@@ -118,7 +122,7 @@ class Evaluator:
         for task in tasks:
             visit = self._visits[task.id] + visits[task.id]
             visits[task.id] += 1
-            state = State(task=task, text=task.document, visit=visit)
+            state = replace(self.untouched(task), visit=visit)
             states.append(replace(state, features=self.features(task)) if with_features else state)
         states = self.measure(states, "baseline")
         self._visits.update(visits)
@@ -138,7 +142,7 @@ class Evaluator:
         changed = {
             i: outcome.state
             for i, outcome in enumerate(outcomes)
-            if outcome.state.text != pairs[i][0].text
+            if outcome.state.wording != pairs[i][0].wording
         }
         measured = self.measure([*unmeasured.values(), *changed.values()], purpose)
         starts = dict(zip(unmeasured, measured, strict=False))
@@ -181,6 +185,14 @@ class Evaluator:
             for state, evaluation in zip(states, evaluations, strict=True)
         ]
 
+    def spend(self, calls: int) -> None:
+        """Count so many engine calls, unless the budget is too small for them."""
+        self._require(calls)
+        if self._budgeted:
+            self.tally.engine_calls += calls
+        else:
+            self.tally.unbudgeted_calls += calls
+
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
         return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
 
@@ -203,10 +215,7 @@ class Evaluator:
 
     def _count_calls(self, evaluations: Sequence[Evaluation]) -> None:
         tally = self.tally
-        if self._budgeted:
-            tally.engine_calls += len(evaluations)
-        else:
-            tally.unbudgeted_calls += len(evaluations)
+        self.spend(len(evaluations))
         for evaluation in evaluations:
             tally.trimmed_calls += evaluation.trimmed
             tally.answers += len(evaluation.answers)

@@ -8,10 +8,11 @@ from geo_env.errors import ConfigError
 FEATURES_VERSION = 1
 
 _REMEDIES = {
-    "pool": "Pass the strategies and pool_size that it was made with",
+    "pool": "Use the environment, the strategies and pool_size that it was made with",
     "encoder": "Pass the encoder that it was made with",
     "features": "Make it again with this release",
     "observe_document": "Set observe_document as it was",
+    "fact_slots": "Set fact_slots as it was",
 }
 
 
@@ -23,6 +24,8 @@ class Layout:
     encoder: str
     features: int = FEATURES_VERSION
     observe_document: bool = False
+    # Where actions are edits, the first so many add a fact. 0 where they are strategies.
+    fact_slots: int = 0
 
     def require(self, found: "Layout", subject: str) -> None:
         """Raise unless `found` is this layout, which is that of `subject`."""

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from geo_env.engines import Answer
 from geo_env.fidelity import Fidelity
+from geo_env.rewriting import Page
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
 
@@ -46,6 +47,27 @@ class State:
     # Where fidelity is checked: that of the latest rewrite, even a rejected one, and all fines.
     fidelity: Fidelity | None = field(default=None, repr=False)
     penalty: float = 0.0
+    # Where the text changes by edits: those made so far, and those that are open.
+    page: Page | None = None
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The names of the strategies that were applied, or else of the edits."""
+        if self.page and not self.applied:
+            return tuple(map(self.page.name, self.page.edits))
+        return tuple(strategy.name for strategy in self.applied)
+
+    @property
+    def wording(self) -> object:
+        """Equal for states whose text is the same, even where it is not known."""
+        return self.page if self.text is None else self.text
+
+    def edited(self, slot: int | None) -> "State":
+        """After that edit of its page, yet to be measured."""
+        if slot is None or not self.page:
+            return self
+        page = self.page.after(slot)
+        return replace(self, page=page, text=page.text, evaluation=None)
 
     @property
     def gain(self) -> float:
@@ -53,7 +75,8 @@ class State:
 
     def beginning(self) -> "State":
         """Where its episode began."""
-        return replace(self, text=self.task.document or None, applied=(), share=self.baseline)
+        text, page = self.task.document or None, self.page and Page(self.page.slots)
+        return replace(self, text=text, page=page, applied=(), share=self.baseline)
 
     def __deepcopy__(self, memo: object) -> "State":
         """Vector environments deep-copy every info, which would take longer than the step."""

@@ -14,6 +14,7 @@ from geo_env.envs.interface import Episode, EpisodeSettings, Flags, Info, Rules,
 from geo_env.errors import ConfigError
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task, load_tasks
+from geo_env.tasks.facts import with_facts
 
 Dataset = str | os.PathLike[str] | Sequence[Task]
 
@@ -92,6 +93,10 @@ class StrategyEnv(TaskEnv):
         self.observation_space = gym.spaces.Box(-1, 1, (width,), np.float32)
         self.action_space = gym.spaces.Discrete(len(self.pool) + 1)
 
+    @property
+    def last_action(self) -> int:
+        return len(self.pool)
+
     @abstractmethod
     def _probe(self, strategies: Sequence[Strategy]) -> Sequence[float]: ...
 
@@ -111,15 +116,15 @@ class StrategyEnv(TaskEnv):
         return self.episode.mask()
 
     def check_action(self, action: Any) -> None:
-        if not _is_position(action, len(self.pool) + 1):
+        if not _is_position(action, self.last_action + 1):
             raise ConfigError(
-                f"Action {action!r} is not a whole number from 0 to {len(self.pool)}."
+                f"Action {action!r} is not a whole number from 0 to {self.last_action}."
             )
 
     def check_actions(self, actions: Any) -> None:
         array = np.asarray(actions)
         whole = array.ndim == 1 and array.dtype.kind in "iu"
-        if not (whole and 0 <= array.min() <= array.max() <= len(self.pool)):
+        if not (whole and 0 <= array.min() <= array.max() <= self.last_action):
             super().check_actions(actions)
 
 
@@ -129,11 +134,11 @@ def _is_position(value: Any, count: int) -> bool:
     return isinstance(value, int | np.integer) and bool(0 <= value < count)
 
 
-def open_tasks(dataset: Dataset, split: str) -> Sequence[Task]:
+def open_tasks(dataset: Dataset, split: str, withhold: int = 0) -> Sequence[Task]:
     if isinstance(dataset, str | os.PathLike):
-        return load_tasks(dataset, split)
+        return load_tasks(dataset, split, withhold)
     if not dataset or split != "all" or not all(isinstance(task, Task) for task in dataset):
         raise ConfigError(
             "dataset must be a name, a file, or a list of Task objects with no split."
         )
-    return list(dataset)
+    return with_facts(dataset, withhold)

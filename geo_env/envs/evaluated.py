@@ -40,7 +40,7 @@ class EvaluatedEpisode:
         return self.rules.observe(self)
 
     def mask(self) -> Flags:
-        return np.array([True, *(s not in self.state.applied for s in self.rules.pool)])
+        return self.rules.mask(self.state)
 
     def info(self) -> Info:
         return self.rules.info(self)
@@ -103,10 +103,23 @@ def _column(values: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(values, dtype=object)
 
 
+def survey_by(core: EvaluationCore, tasks: Sequence[Task], pool: Sequence[Strategy]) -> Survey:
+    states = core.start(tasks, with_features=False)
+    pairs = [(state, strategy) for state in states for strategy in pool]
+    outcomes = core.evaluate(pairs)
+    unchanged = sum(
+        state.wording is not None and outcome.state.wording == state.wording
+        for (state, _), outcome in zip(pairs, outcomes, strict=True)
+    )
+    gains = np.reshape([outcome.gain for outcome in outcomes], (len(states), len(pool)))
+    return Survey(gains, len(states) + len(pairs) - unchanged)
+
+
 class EvaluatedRules(ABC):
     """When the engine is asked and what is paid. A subclass says what an action does."""
 
     pool: Sequence[Strategy] = ()
+    with_features = False
 
     def __init__(
         self, core: EvaluationCore, tasks: Sequence[Task], settings: EpisodeSettings
@@ -125,25 +138,20 @@ class EvaluatedRules(ABC):
     @abstractmethod
     def stack(self, observations: Sequence[Any]) -> Any: ...
 
+    def mask(self, state: State) -> Flags:
+        return np.array([True, *(strategy not in state.applied for strategy in self.pool)])
+
     def restart(self, seed: int) -> None:
         self.core.restart(seed)
 
     def survey(self, tasks: Positions) -> Survey:
-        states = self.core.start([self._tasks[i] for i in tasks], with_features=False)
-        pairs = [(state, strategy) for state in states for strategy in self.pool]
-        outcomes = self.core.evaluate(pairs)
-        unchanged = sum(
-            state.text is not None and outcome.state.text == state.text
-            for (state, _), outcome in zip(pairs, outcomes, strict=True)
-        )
-        gains = np.reshape([outcome.gain for outcome in outcomes], (len(states), len(self.pool)))
-        return Survey(gains, len(states) + len(pairs) - unchanged)
+        return survey_by(self.core, [self._tasks[i] for i in tasks], self.pool)
 
     def begin(self, task: int, rng: np.random.Generator) -> EvaluatedEpisode:
         return self.begin_many(np.array([task]), rng)[0]
 
     def begin_many(self, tasks: Positions, rng: np.random.Generator) -> EvaluatedEpisodes:
-        states = self.core.start([self._tasks[i] for i in tasks], with_features=bool(self.pool))
+        states = self.core.start([self._tasks[i] for i in tasks], self.with_features)
         steps = self.settings.max_rewrites
         return EvaluatedEpisodes(self, [EvaluatedEpisode(self, s, steps, s.share) for s in states])
 
@@ -186,9 +194,21 @@ class EvaluatedRules(ABC):
             "rewrite_failure": episode.failure,
         }
 
+    def choices(self, episode: EvaluatedEpisode, layout: Layout) -> Info:
+        """The part of `info` that environments with numbered actions have."""
+        return {
+            "applied": episode.state.steps,
+            "action_mask": episode.mask(),
+            "masked_action": episode.masked,
+            "pool": self.pool,
+            "layout": layout,
+        }
+
 
 class StrategyRules(EvaluatedRules):
     """0 stops, and any other number applies a strategy of the pool. A Strategy applies itself."""
+
+    with_features = True
 
     def __init__(
         self,
@@ -228,10 +248,4 @@ class StrategyRules(EvaluatedRules):
         return np.stack(observations)
 
     def info(self, episode: EvaluatedEpisode) -> Info:
-        return super().info(episode) | {
-            "applied": tuple(strategy.name for strategy in episode.state.applied),
-            "action_mask": episode.mask(),
-            "masked_action": episode.masked,
-            "pool": self.pool,
-            "layout": self._layout,
-        }
+        return super().info(episode) | self.choices(episode, self._layout)

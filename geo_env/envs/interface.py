@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from geo_env.core import State
 from geo_env.fidelity import FidelityChecker, FidelitySettings
@@ -30,6 +30,7 @@ class EpisodeSettings(Settings):
 
 
 class EngineEpisodeSettings(EpisodeSettings):
+    withhold: NonNegativeInt = 0
     samples: PositiveInt | None = None
     uncited: Uncited = "zero"
     budget: PositiveInt | None = None

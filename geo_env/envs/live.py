@@ -11,8 +11,9 @@ from geo_env.envs.interface import EngineEpisodeSettings
 from geo_env.models import DEFAULT_MODEL, CallCache
 from geo_env.models.cache import CacheLocation
 from geo_env.models.encoders import DEFAULT_ENCODER, SentenceEncoder
-from geo_env.rewriting import RewriterSpec, open_rewriter
-from geo_env.strategies import Strategy, load_pool, pool_fingerprint
+from geo_env.rewriting import Rewriter, RewriterSpec, open_rewriter, rewriter_settings
+from geo_env.rewriting.editor import pool_for
+from geo_env.strategies import Strategy, pool_fingerprint
 from geo_env.strategies.pool import PoolSource
 
 
@@ -53,10 +54,10 @@ class GEOEnv(StrategyEnv):
     - `state` and `pool`, for agents that read text, and `layout`, for those that read numbers
 
     ## Arguments
-    - `dataset`, `split`: as for `load_tasks`, or a list of tasks
+    - `dataset`, `split`, `withhold`: as for `load_tasks`, or a list of tasks
     - `engine`, `rewriter`: a server's URL, a Hub name, a folder, a mapping of settings, or
       "module:factory". `engine` may also be "calibrated", a folder from `geo calibrate`, or
-      "extractive".
+      "extractive". `rewriter` may be "editor", whose seeds are the edit rules.
     - `strategies`, `pool_size`: as for `load_pool`
     - `cache`: a folder or False. By default the user's cache folder.
     - `samples`: answers in an engine call. By default 5, or 1 if calibrated and 32 if extractive.
@@ -82,8 +83,9 @@ class GEOEnv(StrategyEnv):
         **settings: Any,
     ) -> None:
         options = LiveSettings.parse(settings, "arguments for GEO-v0")
-        tasks = open_tasks(dataset, split)
-        self.pool = load_pool(strategies, options.pool_size)
+        tasks = open_tasks(dataset, split, options.withhold)
+        named = rewriter if isinstance(rewriter, Rewriter) else rewriter_settings(rewriter)
+        self.pool = pool_for(named, strategies, options.pool_size)
         self.layout = Layout(
             pool_fingerprint(self.pool), options.encoder, observe_document=options.observe_document
         )

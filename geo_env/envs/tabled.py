@@ -27,6 +27,7 @@ class Cursor(NamedTuple):
     regret: Index
     moved: Index
     masked: Index
+    path: Index  # the actions that moved it, as the digits of a number
 
 
 class TableRules:
@@ -35,7 +36,6 @@ class TableRules:
     ) -> None:
         self.table, self.pool, self.layout = table, pool, layout
         self.task_ids = np.array([start.task.id for start in table.starts], dtype=object)
-        self.names = [tuple(strategy.name for strategy in chain) for chain in table.applied]
         self._max_rewrites, self._pay_each_step = settings.max_rewrites, settings.reward == "step"
         features = np.array([start.features for start in table.starts], np.float32)
         self._blank_observations = np.pad(features, ((0, 0), (0, len(pool) + 2)))
@@ -51,8 +51,11 @@ class TableRules:
         changed = known & (table.text_id(rows, nodes) != table.text_id(rows, 0))
         return Survey(gains, len(tasks) + int(changed.sum()))
 
+    def episode(self, at: Cursor) -> "TableEpisode":
+        return TableEpisode(self, at)
+
     def begin(self, task: int, rng: np.random.Generator) -> "TableEpisode":
-        return TableEpisode(self, self.start(task, rng))
+        return self.episode(self.start(task, rng))
 
     def begin_many(self, tasks: Positions, rng: np.random.Generator) -> "TableEpisodes":
         return TableEpisodes(self, self.start(tasks, rng))
@@ -61,7 +64,7 @@ class TableRules:
         self.table.fill(task)
         root, none, no = task * 0, task * 0.0, task < 0
         share, steps = self.table.draw(task, root, rng), root + self._max_rewrites
-        return Cursor(task, root, root, steps, share, share, root + 1, none, none, no, no)
+        return Cursor(task, root, root, steps, share, share, root + 1, none, none, no, no, root)
 
     def move(self, at: Cursor, action: Index, rng: np.random.Generator) -> Cursor:
         table, task = self.table, at.task
@@ -84,6 +87,7 @@ class TableRules:
             regret=best_before - table.best_share(task, node, steps_left),
             moved=node != at.node,
             masked=(node == at.node) & (action > 0),
+            path=_choose(node != at.node, at.path * table.tree.child.shape[1] + action, at.path),
         )
 
     def observe(self, at: Cursor) -> Observation:
@@ -132,7 +136,7 @@ class TableEpisode:
         return not self.at.steps_left
 
     def advance(self, action: Any, rng: np.random.Generator) -> "TableEpisode":
-        return TableEpisode(self.rules, self.rules.move(self.at, int(action), rng))
+        return self.rules.episode(self.rules.move(self.at, int(action), rng))
 
     def observation(self) -> Observation:
         return self.rules.observe(self.at)
@@ -159,7 +163,7 @@ class TableEpisode:
             "task_id": state.task.id,
             "query": state.task.query,
             "document": state.text,
-            "applied": rules.names[at.node],
+            "applied": state.steps,
             "baseline": state.baseline,
             "impression": state.share,
             "engine_calls": int(at.engine_calls),
@@ -188,7 +192,7 @@ class TableEpisodes:
         return np.asarray(self.at.steps_left == 0)
 
     def __getitem__(self, position: int) -> TableEpisode:
-        return TableEpisode(self.rules, Cursor(*(field.item(position) for field in self.at)))
+        return self.rules.episode(Cursor(*(field.item(position) for field in self.at)))
 
     def advance(self, actions: Sequence[Any], rng: np.random.Generator) -> "TableEpisodes":
         taken = np.where(self.ended, 0, np.asarray(actions, int))

@@ -56,15 +56,15 @@ class TextEnv(TaskEnv):
     pays 0 and costs no engine call.
 
     ## Observation
-    `{"query": ..., "document": ...}`. The rivals are in `info["state"].task`.
+    `{"query": ..., "document": ...}`. The rivals and the facts are in `info["state"].task`.
 
     ## Reward, episode end and info
     As in `GEOEnv`, without what concerns strategies.
 
     ## Arguments
-    `dataset`, `split`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`, `reward`, `uncited`,
-    `budget`, `fidelity` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv` needs
-    `shared_memory=False`.
+    `dataset`, `split`, `withhold`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`,
+    `reward`, `uncited`, `budget`, `fidelity` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv`
+    needs `shared_memory=False`.
     """
 
     def __init__(
@@ -77,7 +77,7 @@ class TextEnv(TaskEnv):
         **settings: Any,
     ) -> None:
         options = EngineEpisodeSettings.parse(settings, "arguments for GEO-Text-v0")
-        tasks = open_tasks(dataset, split)
+        tasks = open_tasks(dataset, split, options.withhold)
         self._cache = CallCache.at(cache)
         self.evaluator = Evaluator(
             open_engine(engine, self._cache), **options.for_evaluator(self._cache)

@@ -7,6 +7,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from geo_env.envs.base import TaskEnv
+from geo_env.envs.edit import EditEnv
 from geo_env.envs.interface import Episodes, Flags, Info, Positions
 from geo_env.envs.live import GEOEnv
 from geo_env.envs.replay import ReplayEnv
@@ -118,6 +119,10 @@ class SimVectorEnv(TaskVectorEnv[SimEnv]):
 
 class ReplayVectorEnv(TaskVectorEnv[ReplayEnv]):
     single_form = ReplayEnv
+
+
+class EditVectorEnv(TaskVectorEnv[EditEnv]):
+    single_form = EditEnv
 
 
 class TextVectorEnv(TaskVectorEnv[TextEnv]):

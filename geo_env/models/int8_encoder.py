@@ -75,10 +75,10 @@ def _load(name: str, version: str) -> tuple[Any, Any]:
     tokenizer.enable_truncation(_MOST_TOKENS)
     tokenizer.encode_special_tokens = True  # a page's "[SEP]" is text
     cores = min(os.cpu_count() or 1, int(os.environ.get("OMP_NUM_THREADS") or 4))
-    network = ctranslate2.Encoder(
-        str(folder), compute_type="int8", inter_threads=cores, intra_threads=1
-    )
-    return tokenizer, network
+    settings = {"compute_type": "int8", "inter_threads": cores, "intra_threads": 1}
+    # Making one limits OpenMP in the calling thread, which would leave torch with a single core.
+    with ThreadPoolExecutor(1) as aside:
+        return tokenizer, aside.submit(ctranslate2.Encoder, str(folder), **settings).result()
 
 
 def _convert(name: str, folder: Path) -> Path:

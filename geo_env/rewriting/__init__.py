@@ -1,4 +1,6 @@
+from geo_env.rewriting.editor import Editor, EditorSettings
 from geo_env.rewriting.interface import Failure, Rewrite, Rewriter, RewriteRequest
+from geo_env.rewriting.page import Page
 from geo_env.rewriting.replies import extract_document
 from geo_env.rewriting.rewriter import (
     LMRewriter,
@@ -9,8 +11,11 @@ from geo_env.rewriting.rewriter import (
 )
 
 __all__ = [
+    "Editor",
+    "EditorSettings",
     "Failure",
     "LMRewriter",
+    "Page",
     "Rewrite",
     "RewriteRequest",
     "Rewriter",

@@ -22,6 +22,7 @@ from geo_env.models import (
 )
 from geo_env.models.trimming import TokenCounter, head, tokens_left
 from geo_env.plugins import PluginSettings, parse_model
+from geo_env.rewriting.editor import Editor, EditorSettings
 from geo_env.rewriting.interface import Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.replies import extract_document
 
@@ -50,7 +51,7 @@ class RewriterSettings(ModelSettings):
         )
 
 
-AnyRewriterSettings = RewriterSettings | PluginSettings
+AnyRewriterSettings = RewriterSettings | EditorSettings | PluginSettings
 RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | AnyRewriterSettings | Rewriter
 
 
@@ -113,6 +114,9 @@ def _context(request: RewriteRequest, document: str) -> str:
 def rewriter_settings(spec: Any) -> AnyRewriterSettings:
     if isinstance(spec, str | os.PathLike):
         spec = {"model": os.fspath(spec)}
+    model = spec.get("model") if isinstance(spec, Mapping) else getattr(spec, "model", None)
+    if model == "editor":
+        return EditorSettings.parse(spec, "editor settings")
     return cast(AnyRewriterSettings, parse_model(spec, RewriterSettings, "rewriter settings"))
 
 
@@ -123,6 +127,8 @@ def open_rewriter(spec: RewriterSpec, cache: CallCache, account: Account | None 
     if isinstance(spec, Rewriter):
         return spec
     settings = rewriter_settings(spec)
+    if isinstance(settings, EditorSettings):
+        return Editor(settings, cache)
     if isinstance(settings, PluginSettings):
         offers = {"cache": cache, "account": account or Account()}
         return cast(Rewriter, settings.open("rewrite", RewriterSettings, **offers))

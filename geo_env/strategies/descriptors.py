@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
+from geo_env.strategies.edit_rule import FEATURES, LEANINGS
 from geo_env.strategies.genotype import Genotype, Tone
 
 
@@ -22,10 +23,14 @@ class Descriptors(NamedTuple):
 
 
 def describe(genotype: Genotype) -> Descriptors:
+    """An edit rule's type is its operation, and its schema the features that it looks at."""
+    kind, schema = genotype.strategy_type, str(genotype.format.output_schema)
+    if rule := genotype.edit:
+        kind, schema = rule.operation, "+".join(FEATURES[LEANINGS[p].feature] for p in rule.prefers)
     reasoning, layout = genotype.reasoning, genotype.format
     return Descriptors(
-        strategy_type=genotype.strategy_type,
-        output_schema=layout.output_schema,
+        strategy_type=kind,
+        output_schema=schema,
         has_self_check=reasoning.self_check,
         has_reasoning=bool(reasoning.steps),
         has_conflict_res=reasoning.conflict_resolution is not None,

@@ -1,11 +1,12 @@
-"""The five genes of a rewriting strategy (Table 1 of the paper)."""
+"""The five genes of a rewriting strategy (Table 1 of the paper), and an optional edit rule."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import StringConstraints
+from pydantic import SerializerFunctionWrapHandler, StringConstraints, model_serializer
 
 from geo_env.settings import Settings
+from geo_env.strategies.edit_rule import EditRule
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Scope = Literal["wording", "sentences", "whole"]
@@ -58,6 +59,17 @@ class Genotype(Settings):
     reasoning: Reasoning = Reasoning()
     format: Format = Format()
     tone: Tone = Tone()
+    edit: EditRule | None = None
+
+    @classmethod
+    def of_rule(cls, rule: EditRule) -> "Genotype":
+        """Its goal is the same for all rules, so that the rule alone tells them apart."""
+        return cls(strategy_type="edit", instruction=Instruction(goal="Make one edit"), edit=rule)
+
+    @model_serializer(mode="wrap")
+    def _omit_a_missing_rule(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """A genotype without one is stored and fingerprinted as in the first release."""
+        return {gene: fields for gene, fields in serialize(self).items() if fields is not None}
 
     @property
     def invents_facts(self) -> bool:
@@ -76,12 +88,12 @@ class Genotype(Settings):
         )
 
     def without(self, traits: Collection[str]) -> "Genotype":
-        """With these traits back at their defaults. The goal has none, and stays."""
+        """With these traits back at their defaults. The goal and the operation have none."""
         values = self.model_dump(exclude_defaults=True)
         for gene in values.keys() - {"strategy_type"}:
             for name, value in list(values[gene].items()):
                 if isinstance(value, tuple):
                     values[gene][name] = [v for v in value if f"{gene}.{name}={v}" not in traits]
-                elif f"{gene}.{name}={value}" in traits and name != "goal":
+                elif f"{gene}.{name}={value}" in traits and name not in ("goal", "operation"):
                     del values[gene][name]
         return Genotype.model_validate(values)

@@ -9,7 +9,7 @@ from geo_env.errors import ConfigError
 from geo_env.hashing import fingerprint
 from geo_env.storage import read_versioned
 from geo_env.strategies.released import is_released, released_strategies
-from geo_env.strategies.seeds import seed_strategies
+from geo_env.strategies.seeds import SEED_POOLS
 from geo_env.strategies.strategy import Strategy
 
 ARCHIVE_FILE = "archive.json"
@@ -19,14 +19,14 @@ PoolSource = str | os.PathLike[str] | Sequence[Strategy]
 
 
 def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[Strategy, ...]:
-    """The seeds, the given strategies, or the best of a run folder's or a file's archive.
+    """The "seeds", the seed rules "edits", given strategies, or the best of a stored archive.
 
     The file may be the paper's authors' `strategies.json`.
     `size` keeps the first so many. For an archive it defaults to the size that its run used.
     """
     if isinstance(source, str | os.PathLike):
-        if source == "seeds":
-            return seed_strategies()[:size]
+        if isinstance(source, str) and source in SEED_POOLS:
+            return SEED_POOLS[source][:size]
         path = Path(source).expanduser()
         path = path / ARCHIVE_FILE if path.is_dir() else path
         with read_versioned(path, *ARCHIVE_FORMAT, _as_archive) as file:
@@ -35,7 +35,7 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
     pool: tuple[Any, ...] = tuple(source) if isinstance(source, Sequence) else ()
     if not pool or not all(isinstance(strategy, Strategy) for strategy in pool):
         raise ConfigError(
-            'strategies must be "seeds", a run folder, an archive file, '
+            'strategies must be "seeds", "edits", a run folder, an archive file, '
             "or a list of at least one Strategy."
         )
     return pool[:size]

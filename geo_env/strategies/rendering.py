@@ -1,5 +1,6 @@
 """A genotype as text: short for the critic (Eq. 19), in full for the rewriter (Eq. 20)."""
 
+from geo_env.strategies.edit_rule import EditRule
 from geo_env.strategies.genotype import Constraints, Format, Genotype, Instruction, Reasoning, Tone
 
 _GOAL_WORDS = 12
@@ -27,6 +28,19 @@ _SCHEMAS = {
     "plan_then_text": 'First write "Plan:" and one line, then "Document:" and the text.',
 }
 _TECHNICALITY = {"low": "free of jargon", "medium": "", "high": "technical"}
+_OPERATIONS = {"add": "Add one of the true facts at the top", "drop": "Delete one sentence"}
+_PREFERENCES = {
+    "relevant": "answers the query",
+    "irrelevant": "does not answer the query",
+    "long": "is long",
+    "short": "is short",
+    "number": "has a number",
+    "no_number": "has no number",
+    "said_on_page": "repeats the text",
+    "new_to_page": "says what the rest does not",
+    "said_by_rivals": "is common knowledge",
+    "new_to_rivals": "is little known",
+}
 
 
 def render_summary(genotype: Genotype) -> str:
@@ -35,6 +49,8 @@ def render_summary(genotype: Genotype) -> str:
     Free text is cut to its first words rather than left out, as strategies that differ only
     there would look alike to the critic.
     """
+    if rule := genotype.edit:
+        return f"Edit:{rule.operation}|Prefers:{','.join(rule.prefers)}"
     instruction, constraints = genotype.instruction, genotype.constraints
     reasoning, layout = genotype.reasoning, genotype.format
     fields = {
@@ -60,7 +76,9 @@ def render_summary(genotype: Genotype) -> str:
 def render_prompt(genotype: Genotype) -> str:
     """Eq. 20: the fixed opening, then a line for each gene that asks for something."""
     lines = (
-        f"{_OPENING} {_instruction(genotype.instruction)}",
+        _edit(genotype.edit)
+        if genotype.edit
+        else f"{_OPENING} {_instruction(genotype.instruction)}",
         _constraints(genotype.constraints),
         _reasoning(genotype.reasoning),
         _format(genotype.format),
@@ -68,6 +86,12 @@ def render_prompt(genotype: Genotype) -> str:
         _CLOSING,
     )
     return "\n".join(filter(None, lines))
+
+
+def _edit(rule: EditRule) -> str:
+    wishes = " and ".join(_PREFERENCES[name] for name in rule.prefers)
+    choice = wishes and f"Choose one that {wishes}"
+    return _sentences(_OPERATIONS[rule.operation], choice, "Change nothing else")
 
 
 def _instruction(gene: Instruction) -> str:

@@ -1,5 +1,6 @@
-"""The nine strategies of GEO-Bench (A.2.2), in this project's own words."""
+"""The nine strategies of GEO-Bench (A.2.2), in this project's own words, and nine edit rules."""
 
+from geo_env.strategies.edit_rule import EditRule, Operation, Preference
 from geo_env.strategies.genotype import (
     ADD_QUOTATION,
     ADD_STATISTICS,
@@ -38,3 +39,29 @@ _SEEDS = (
 def seed_strategies() -> tuple[Strategy, ...]:
     """The seeds in the paper's order. The last three invent facts: see `invents_facts`."""
     return _SEEDS
+
+
+def edit_strategy(operation: Operation, *prefers: Preference) -> Strategy:
+    rule = EditRule(operation=operation, prefers=prefers)
+    return Strategy(name=rule.name, genotype=Genotype.of_rule(rule))
+
+
+_EDIT_SEEDS = (
+    edit_strategy("add", "relevant"),
+    edit_strategy("add", "long"),
+    edit_strategy("add", "short"),
+    edit_strategy("add", "number"),
+    edit_strategy("add", "new_to_page"),
+    edit_strategy("add", "new_to_rivals"),
+    edit_strategy("drop", "irrelevant"),
+    edit_strategy("drop", "said_on_page"),
+    edit_strategy("drop", "said_by_rivals"),
+)
+
+
+def edit_seeds() -> tuple[Strategy, ...]:
+    """The editor's seeds. Each looks at one feature, which leaves evolution something to find."""
+    return _EDIT_SEEDS
+
+
+SEED_POOLS = {"seeds": _SEEDS, "edits": _EDIT_SEEDS}

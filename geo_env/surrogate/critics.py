@@ -14,6 +14,7 @@ from geo_env.errors import ConfigError, ModelError
 from geo_env.models.cache import CacheLocation, CallCache
 from geo_env.plugins import call_factory, is_factory_name
 from geo_env.strategies import Strategy
+from geo_env.surrogate.edit_critic import EDIT_CRITIC_FILE, EditCritic
 from geo_env.surrogate.fast_critic import CRITIC_FILE, FastCritic
 
 CriticSpec = str | os.PathLike[str] | GainModel
@@ -35,6 +36,9 @@ def open_critic(
         path /= "critic"
     # The agents' critics live a floor above, and are announced in the package's metadata.
     announced = entry_points(group="geo_env.critics")
+    if (path / EDIT_CRITIC_FILE).exists():
+        kind = announced["pooled_edits"].load() if (path / EVIDENCE_FILE).exists() else EditCritic
+        return cast(GainModel, kind.load(path))
     if (path / EVIDENCE_FILE).exists():
         return cast(GainModel, announced["pooled"].load().load(path, cache))
     if not path.is_dir() or (path / CRITIC_FILE).exists():

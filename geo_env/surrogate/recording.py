@@ -124,4 +124,4 @@ class Recording:
 
 
 def task_digest(task: Task) -> str:
-    return fingerprint(task.query, task.sources, task.target)[:16]
+    return fingerprint(task.query, task.sources, task.target, *task.facts)[:16]

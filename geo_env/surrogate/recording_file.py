@@ -51,7 +51,8 @@ def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Re
         )
         position = 0
         for entry, features in zip(saved["tasks"], saved["features"], strict=True):
-            task = Task(entry["id"], entry["query"], entry["sources"], entry["target"])
+            facts = entry.get("facts", ())
+            task = Task(entry["id"], entry["query"], entry["sources"], entry["target"], facts)
             recorded = RecordedTask(task, entry["split"], entry["digest"], features)
             for chain, answers, *details in entry["trials"]:
                 trial = Trial(saved["scores"][position : position + answers], *details)
@@ -68,7 +69,8 @@ def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Re
 
 def _describe(recorded: RecordedTask) -> dict[str, Any]:
     trials = [*(((), trial) for trial in recorded.untouched), *recorded.rewritten.items()]
-    return vars(recorded.task) | {
+    task = {key: value for key, value in vars(recorded.task).items() if value != ()}
+    return task | {
         "split": recorded.split,
         "digest": recorded.digest,
         "trials": [

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 
 from geo_env.hashing import derive_seed
+from geo_env.tasks.facts import read_facts
 from geo_env.tasks.fields import TARGET_FIELDS, Fields, Row, whole_number
 from geo_env.tasks.rows import has_sources
 from geo_env.tasks.task import MAX_SOURCES, MIN_SOURCES, Task
@@ -52,7 +53,8 @@ def _task(task_id: str, group: Sequence[Fields], marked: bool) -> Task:
         )
     sources = tuple(fields.text(*fields.require("document")) for fields in group)
     target = _target(group) if marked else derive_seed(query, "target") % len(group)
-    return Task(task_id, query, sources, target)
+    # Facts in a rival's row are another owner's.
+    return Task(task_id, query, sources, target, read_facts(group[target]))
 
 
 def _target(group: Sequence[Fields]) -> int:

@@ -132,6 +132,7 @@ def _name_cells(cells: list[str], header: list[str], place: str) -> dict[str, An
         while name in row:
             name += " "
         listed = name in ("text_list", "sources") and cell.startswith("[")
+        listed |= name == "facts" and cell.startswith("[") and cell.endswith("]")
         row[name] = decode_json(cell, f"{place}, field {name!r}") if listed else cell or None
     return row
 

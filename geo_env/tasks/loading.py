@@ -8,13 +8,14 @@ from pathlib import Path
 
 from geo_env.errors import ConfigError, TaskError
 from geo_env.tasks.documents import is_document, parse_documents
+from geo_env.tasks.facts import with_facts
 from geo_env.tasks.fields import Row
 from geo_env.tasks.files import file_rows
 from geo_env.tasks.rows import parse_row
 from geo_env.tasks.splits import SPLITS, cut, last_fifth
 from geo_env.tasks.task import Task
 
-_BUILTIN = Path(__file__).parent / "builtin"
+_BUILTIN = {name: Path(__file__).parent / name for name in ("builtin", "builtin-facts")}
 _GEO_BENCH = "GEO-Optim/geo-bench"
 _HUB_REPOSITORIES = {
     "geo-bench": _GEO_BENCH,
@@ -26,26 +27,29 @@ _HUB_NAMES = _HUB_REPOSITORIES | {
 }
 
 
-def load_tasks(source: str | os.PathLike[str] = "builtin", split: str = "all") -> list[Task]:
-    """Read "builtin", a JSON, JSON Lines, CSV, TSV or Parquet file, or a Hub data set by name.
+def load_tasks(
+    source: str | os.PathLike[str] = "builtin", split: str = "all", withhold: int = 0
+) -> list[Task]:
+    """Read "builtin", "builtin-facts", a JSON, JSON Lines, CSV, TSV or Parquet file, or a Hub set.
 
     `split` is "all", "train", "test", or 0-based positions such as "500-699", both ends
     included. A file's test split is its last fifth. "validation" is the last fifth of train, and
-    "fit" is the rest of train.
+    "fit" is the rest of train. A task without facts gets as its facts the sentences of
+    `withhold` rivals, which leave its sources.
     """
     positions = re.fullmatch(r"(\d{1,9})-(\d{1,9})", str(split))
     if split not in SPLITS and not positions:
         raise ConfigError(f"Unknown split {split!r}. Use {', '.join(SPLITS)}, or rows like 0-499.")
     parts = SPLITS.get(split, SPLITS["all"])
     name = os.fspath(source)
-    if name == "builtin":
-        tasks = _parse(chain(*(file_rows(_BUILTIN / f"{part}.jsonl") for part in parts)), name)
+    if folder := _BUILTIN.get(name):
+        tasks = _parse(chain(*(file_rows(folder / f"{part}.jsonl") for part in parts)), name)
     elif name.lower() in _HUB_NAMES:
         tasks = _parse(chain(*(_hub_rows(_HUB_NAMES[name.lower()], part) for part in parts)), name)
     elif not (path := Path(name).expanduser()).is_file():
         raise TaskError(
-            f"There is no task file {path}. Give a file, or one of the names builtin, "
-            f"{', '.join(_HUB_REPOSITORIES)}."
+            f"There is no task file {path}. Give a file, or one of the names "
+            f"{', '.join([*_BUILTIN, *_HUB_REPOSITORIES])}."
         )
     else:
         stored = dict(zip(SPLITS["all"], last_fifth(_parse(file_rows(path), name)), strict=True))
@@ -58,7 +62,7 @@ def load_tasks(source: str | os.PathLike[str] = "builtin", split: str = "all") -
         tasks = tasks[first : last + 1]
     if not tasks:
         raise TaskError(f"{name} has no tasks in split {split!r}. Add rows, or use another split.")
-    return tasks
+    return with_facts(tasks, withhold)
 
 
 def _parse(rows: Iterator[Row], name: str) -> list[Task]:

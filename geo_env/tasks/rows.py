@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from geo_env.tasks.facts import read_facts
 from geo_env.tasks.fields import SOURCE_LISTS, Fields, Row
 from geo_env.tasks.task import MAX_SOURCES, MIN_SOURCES, Task
 
@@ -28,7 +29,7 @@ def parse_row(row: Row) -> Task:
         )
     sources = tuple(fields.text(*entry) for entry in entries)
     task_id = fields.identifier("query_id", "id") or row.default_id
-    return Task(task_id, query, sources, fields.target(len(sources), first))
+    return Task(task_id, query, sources, fields.target(len(sources), first), read_facts(fields))
 
 
 def has_sources(fields: Fields) -> bool:

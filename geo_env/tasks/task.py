@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from geo_env.errors import TaskError
 
 MIN_SOURCES = 2
 MAX_SOURCES = 20
+MAX_FACTS = 1000
 MAX_SOURCE_CHARACTERS = 1_000_000
 
 
@@ -15,9 +16,14 @@ class Task:
     query: str
     sources: tuple[str, ...]
     target: int
+    # True statements of the target's owner, which a rewrite may add.
+    facts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sources", tuple(self.sources))
+        if isinstance(self.facts, str) or len(self.facts) > MAX_FACTS:
+            raise TaskError(f"Task {self.id!r} needs its facts as a list of at most {MAX_FACTS:,}.")
+        object.__setattr__(self, "facts", tuple(self.facts))
         if not MIN_SOURCES <= len(self.sources) <= MAX_SOURCES:
             raise TaskError(f"Task {self.id!r} needs {MIN_SOURCES} to {MAX_SOURCES} sources.")
         if not 0 <= self.target < len(self.sources):
@@ -27,6 +33,15 @@ class Task:
     def document(self) -> str:
         """The target's original text."""
         return self.sources[self.target]
+
+    @property
+    def fact_sheet(self) -> str:
+        return "\n".join(self.facts)
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """For fingerprints. Without facts it is what it was before tasks had any."""
+        return astuple(self)[: None if self.facts else -1]
 
     def sources_with(self, document: str) -> tuple[str, ...]:
         """The sources, with `document` in the target's place."""

@@ -10,10 +10,11 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import scripted
 from geo_agents import SB3VecEnv
-from geo_env import ConfigError
+from geo_env import ConfigError, load_tasks
 
 NUMERIC = ["live", "sim", "sim with a rewriter", "sim with a long episode", "replay"]
-ALL = [*NUMERIC, "text"]
+EDITS = ["packaged edits", "edits", "edits with any engine"]
+ALL = [*NUMERIC, *EDITS, "text"]
 everywhere = pytest.mark.parametrize("world", ALL, indirect=True)
 numeric = pytest.mark.parametrize("world", NUMERIC, indirect=True)
 
@@ -23,7 +24,11 @@ def world(request, recording, call_cache):
     """An id and its arguments."""
     texts = {"dataset": scripted.make_tasks(), "cache": call_cache}
     engine, rewriter = {"engine": "scripted:noisy_engine"}, {"rewriter": "scripted:Rewriter"}
+    facts = {"dataset": load_tasks("builtin-facts")[:4], "cache": call_cache}
     return {
+        "packaged edits": ("GEO-Edit-v0", {"noise": 1}),
+        "edits": ("GEO-Edit-v0", facts),
+        "edits with any engine": ("GEO-Edit-v0", facts | {"engine": "scripted:Quoting"}),
         "live": ("GEO-v0", texts | engine | rewriter),
         "sim": ("GEO-Sim-v0", {"recording": recording}),
         "sim with a rewriter": ("GEO-Sim-v0", texts | rewriter | {"critic": "scripted:Critic"}),
@@ -77,6 +82,17 @@ def test_it_passes_sb3s_checker_and_has_the_live_spaces(world, make_env):
     assert env.layout == live.layout
 
 
+@pytest.mark.parametrize("world", EDITS, indirect=True)
+def test_an_edit_world_passes_sb3s_checker_and_ignores_a_masked_action(world):
+    sb3_check_env(env := make(world))
+    assert (env.observation_space.shape, env.action_space.n) == ((115,), 17)
+    action = np.flatnonzero(env.reset(seed=0)[1]["action_mask"])[1]
+    before, *_ = env.step(action)
+    after, reward, _, _, info = env.step(action)
+    assert (reward, info["masked_action"], info["applied"]) == (0, True, (f"add_{action}",))
+    assert np.flatnonzero(before != after).tolist() == [113]
+
+
 @everywhere
 def test_a_seed_repeats_an_episode(world):
     env = make(world)
@@ -106,12 +122,12 @@ def test_stopping_ends_the_episode_and_mistakes_change_nothing(world):
     with pytest.raises(ConfigError, match="reset"):
         env.step(stop(env))
     _, first = env.reset(seed=0, options={"task": 2})
-    assert first["task_id"] == "law-will"
-    for action in (-1, 10, 1.5, None, [1], b"text", "\ud800"):
+    assert first["task_id"] == env.tasks[2].id
+    for action in (-1, getattr(env.action_space, "n", 10), 1.5, None, [1], b"text", "\ud800"):
         with pytest.raises(ConfigError):
             env.step(action)
     with pytest.raises(ConfigError, match="from 0 to"):
-        env.reset(options={"task": 99})
+        env.reset(options={"task": 999})
     _, reward, ended, _, info = env.step(stop(env))
     assert (reward, ended, info["engine_calls"]) == (0, True, 1)
     assert info["impression"] == first["baseline"]
@@ -191,7 +207,7 @@ def test_sb3s_adapter_resets_in_the_same_step(world):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("world", ["live", "sim", "replay", "text"], indirect=True)
+@pytest.mark.parametrize("world", ["live", "sim", "replay", "text", "edits"], indirect=True)
 def test_it_works_in_a_spawned_process(world):
     single, rng = make(world), np.random.default_rng(0)
     action = move(single.reset(seed=5)[1], rng)

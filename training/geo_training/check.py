@@ -4,11 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from geo_env import Task, seed_strategies
+from geo_env import Task
 from geo_env.engines import Engine, EngineRequest
 from geo_env.engines.interface import as_answer
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Rewriter, RewriteRequest
+from geo_env.rewriting.editor import seeds_for
 from geo_env.scoring import neutralise_citations
 from geo_training.config import RunConfig
 from geo_training.world import World
@@ -66,8 +67,9 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
 def _try_rewriter(rewriter: Rewriter, tasks: Sequence[Task]) -> Iterator[Finding]:
     results: Counter[str] = Counter()
     seconds = []
-    for task, strategy in zip(tasks, seed_strategies(), strict=False):
-        request = RewriteRequest(task.query, task.document, strategy, derive_seed(task.id))
+    for task, strategy in zip(tasks, seeds_for(rewriter), strict=False):
+        seed = derive_seed(task.id)
+        request = RewriteRequest(task.query, task.document, strategy, seed, task.fact_sheet)
         started = time.perf_counter()
         (rewrite,) = rewriter.rewrite([request])
         seconds.append(time.perf_counter() - started)

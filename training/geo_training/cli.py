@@ -27,8 +27,8 @@ ConfigArguments = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
-        help="A preset (demo, default, vllm, paper) or a YAML file, then changes to it, "
-        "such as racing.rounds=20.",
+        help="A preset (default, edits, quick, demo, vllm, paper) or a YAML file, then changes "
+        "to it, such as racing.rounds=20.",
     ),
 ]
 
@@ -95,13 +95,14 @@ def benchmark(
         list[str] | None,
         typer.Argument(
             metavar="[PRESET_OR_YAML] [KEY=VALUE]...",
-            help="An experiment (default, baselines, transfer, ablations, sweeps, critic, "
+            help="An experiment (default, edits, baselines, transfer, ablations, sweeps, critic, "
             "engine_calls, fidelity, sensitivity, archive_map, competition, paper) or a YAML "
             "file, then changes to it, such as seeds=5.",
         ),
     ] = None,
     env: Annotated[
-        str | None, typer.Option(help="GEO-v0, GEO-Sim-v0 or GEO-Replay-v0.", metavar="ID")
+        str | None,
+        typer.Option(help="GEO-v0, GEO-Edit-v0, GEO-Sim-v0 or GEO-Replay-v0.", metavar="ID"),
     ] = None,
     agents: Annotated[
         str | None,

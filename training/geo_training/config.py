@@ -23,11 +23,11 @@ from geo_agents.registry import AGENTS, find
 from geo_agents.rewriters.methods import AutoGEOOptions, SFTOptions
 from geo_agents.search.planner import StopRuleName
 from geo_env import ConfigError
-from geo_env.engines import EngineSettings, GenerativeSettings, engine_settings
+from geo_env.engines import CalibratedSettings, EngineSettings, GenerativeSettings, engine_settings
 from geo_env.fidelity import FidelitySettings
 from geo_env.models.encoders import DEFAULT_ENCODER
 from geo_env.models.settings import ModelSettings, is_server_url
-from geo_env.rewriting import RewriterSettings, rewriter_settings
+from geo_env.rewriting import EditorSettings, RewriterSettings, rewriter_settings
 from geo_env.rewriting.rewriter import RewriterField
 from geo_env.scoring import Metric, Uncited
 from geo_env.settings import Settings
@@ -36,8 +36,9 @@ from geo_training.config_files import among, changed, merged, read_file
 log = logging.getLogger(__name__)
 
 EngineField = Annotated[EngineSettings, BeforeValidator(engine_settings)]
-ENV_IDS = {"live": "GEO-v0", "sim": "GEO-Sim-v0", "replay": "GEO-Replay-v0"}
+ENV_IDS = {"live": "GEO-v0", "sim": "GEO-Sim-v0", "replay": "GEO-Replay-v0", "edit": "GEO-Edit-v0"}
 _ENV_NAMES = {identifier: name for name, identifier in ENV_IDS.items()}
+_EDITS = ("edit", ENV_IDS["edit"])
 EnvField = Annotated[EnvName, BeforeValidator(lambda name: _ENV_NAMES.get(str(name), name))]
 
 _LIVE_ONLY = {"engine", "report_engine", "rewriter", "uncited", "fidelity", "budget"}
@@ -51,6 +52,8 @@ class WorldConfig(Settings):
     seed: NonNegativeInt = 0
 
     dataset: str = "builtin"
+    # Rivals that a task without facts gives up, and whose sentences are then its facts.
+    withhold: NonNegativeInt = 0
     train_split: str = "train"
     test_split: str = "test"
     # Use only the first so many, validation aside. None takes all.
@@ -110,6 +113,12 @@ class ExperimentConfig(AgentOptions, WorldConfig):
     # None is the recording's, or else the usual one.
     encoder: str | None = None
     fidelity: FidelitySettings | None = None
+    # On GEO-Edit-v0, a multiple of the reference model's sampling noise while training.
+    noise: NonNegativeFloat = 0.0
+
+    @property
+    def plays_packaged_edits(self) -> bool:
+        return self.env == "edit" and self.dataset == "builtin" and not self.withhold
 
     @property
     def judged_in(self) -> EnvName:
@@ -124,6 +133,8 @@ class ExperimentConfig(AgentOptions, WorldConfig):
     def _tune_the_rewriters_model(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
+        if values.get("env") in _EDITS:
+            values = {"engine": "calibrated", "rewriter": "editor", **values}
         rewriter = rewriter_settings(values.get("rewriter", {}))
         weights = getattr(rewriter, "served_model", None) or rewriter.model
         return merged({"sft": {"model": weights}}, values)
@@ -142,6 +153,8 @@ class RunConfig(ExperimentConfig):
 
     @property
     def episode_count(self) -> int:
+        if self.env == "edit" and self.budget:  # the budget then ends the training
+            return self.episodes or max(1, self.budget // 2)
         return self.episodes or (100 if self.env == "live" else 20_000)
 
     @property
@@ -151,11 +164,21 @@ class RunConfig(ExperimentConfig):
 
     @property
     def evaluation_count(self) -> int:
-        return 10 * (self.judged_in != "live") if self.evaluations is None else self.evaluations
+        return (
+            10 * (not self.asks_an_engine(self.judged_in))
+            if self.evaluations is None
+            else self.evaluations
+        )
 
     @property
     def labels_are_recorded(self) -> bool:
         return self.env == "live" and self.recording is not None and find(self.agent).labels
+
+    def asks_an_engine(self, env: EnvName) -> bool:
+        """Whether its shares may be paid for, and are not looked up."""
+        engines = (self.engine, self.report_engine or self.engine)
+        calibrated = all(isinstance(engine, CalibratedSettings) for engine in engines)
+        return env == "live" or (env == "edit" and not calibrated)
 
     def plays_recording(self, env: EnvName) -> bool:
         return env == "replay" or (env == "sim" and self.recording is not None)
@@ -170,10 +193,14 @@ class RunConfig(ExperimentConfig):
         """The settings that have no effect on this run."""
         kind, envs = find(self.agent), {self.env, self.judged_in}
         names = {*kind.unread, *Groups.model_fields.keys() - set(kind.settings_type.model_fields)}
-        if "live" not in envs:
+        if "edit" in envs:
+            names |= {"recording", "encoder", "fidelity"}
+        elif "live" not in envs:
             names |= _LIVE_ONLY | ({"samples"} if envs == {"sim"} else set())
         if envs == {"live"} and not (kind.labels or kind.knows):
             names.add("recording")
+        if "edit" not in envs:
+            names.add("noise")
         if "sim" not in envs:
             names.add("simulator.pessimism" if "sim" in kind.knows else "simulator")
         return names
@@ -195,6 +222,11 @@ class RunConfig(ExperimentConfig):
             if env not in allowed:
                 others = " or ".join(ENV_IDS[name] for name in allowed)
                 raise ValueError(f"{self.agent} cannot run on {ENV_IDS[env]}. Use --env {others}")
+        if "edit" in envs and (len(set(envs)) > 1 or not isinstance(self.rewriter, EditorSettings)):
+            raise ValueError(
+                "GEO-Edit-v0 has actions of its own, and the editor as its rewriter; leave out "
+                "rewriter and report_env, or give a report_engine"
+            )
         if self.dataset != "builtin" and all(map(self.plays_recording, envs)):
             raise ValueError(
                 "the recording's tasks are played, not the dataset's; set recording=null to "
@@ -207,8 +239,10 @@ class RunConfig(ExperimentConfig):
                 "a recording's gains count unfaithful rewrites too; train without the recording, "
                 "or set fidelity=report"
             )
-        if self.budget and self.env != "live":
-            raise ValueError("a budget is for env=live; set episodes, or the agent's rounds")
+        if self.budget and self.env not in ("live", "edit"):
+            raise ValueError(
+                "a budget is for env=live and env=edit; set episodes, or the agent's rounds"
+            )
         if self.simulator != SimulatorSettings() and "simulator" in self.unread():
             raise ValueError("the simulator settings need env=sim")
         return self
@@ -263,11 +297,19 @@ Config = TypeVar("Config", bound=WorldConfig)
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
     """A file may hold settings for several agents, but a change must be for the one that runs."""
-    config, changes = read_config(RunConfig, source, overrides), changed({}, overrides)
+    changes = changed({}, overrides)
+    config = read_config(RunConfig, source := preset_for(source, changes), overrides)
     refuse_other_agents_settings(config, changes)
     warn_of_unread(config, source, changes, config.unread())
     config.method()
     return config
+
+
+def preset_for(source: str, changes: Mapping[str, Any]) -> str:
+    """The default preset is for prompts, so edits have their own."""
+    if source == "default" and changes.get("env") in _EDITS:
+        return "edits"
+    return source
 
 
 def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Config:

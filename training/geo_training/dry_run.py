@@ -33,11 +33,11 @@ class StagePlan:
 def plan(config: RunConfig) -> list[StagePlan]:
     world, stages = RunWorld(config), []
     train, test, steps = world.train_tasks, world.test_tasks, config.steps
-    if config.env == "live" and isinstance(train, list):
+    if config.asks_an_engine(config.env) and isinstance(train, list):
         counts = len(train) - world.spare, len(world.pool), steps, config.episode_count
         size = Size(*counts, config.envs_at_once, config.labels_are_recorded)
         stages += [_priced(config, config.engine, train, s) for s in world.method.cost(size)]
-    if config.judged_in == "live" and isinstance(test, list):
+    if config.asks_an_engine(config.judged_in) and isinstance(test, list):
         steps, played = 1 if config.stop == "once" else steps, 1 + config.evaluation_count
         calls = steps if world.method.reads == "all" else 1
         # Beside the agent's: a baseline, the last texts of its two rivals, and one's rewrite.
@@ -58,7 +58,7 @@ def _priced(
         answers = _need(engine, asked, stage.engine_calls)
     if isinstance(rewriter := config.rewriter, RewriterSettings):
         longest = max(seed_strategies(), key=lambda seed: len(seed.prompt))
-        requests = [RewriteRequest(task.query, task.document, longest, 0) for task in tasks]
+        requests = [RewriteRequest(t.query, t.document, longest, 0, t.fact_sheet) for t in tasks]
         rewrites = _need(
             rewriter, [rewriter.ask(r, estimate_tokens) for r in requests], stage.rewrites
         )

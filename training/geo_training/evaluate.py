@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from geo_agents import loops
 from geo_agents.interface import Reads
 from geo_agents.method import Player
-from geo_env import Evaluator, GEOEnv, ReplayEnv, State, Task, seed_strategies
+from geo_env import EditEnv, Evaluator, GEOEnv, ReplayEnv, State, Task, edit_seeds, seed_strategies
 from geo_env.envs import StrategyEnv
 from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedEpisodes, StrategyRules
 from geo_env.envs.interface import Positions
@@ -29,7 +29,8 @@ class _HeldOutRules(StrategyRules):
     def begin_many(self, tasks: Positions, rng: np.random.Generator) -> EvaluatedEpisodes:
         if self.reads != "none":
             return super().begin_many(tasks, rng)
-        states, steps = untouched([self._tasks[i] for i in tasks]), self.settings.max_rewrites
+        core, steps = cast(Evaluator, self.core), self.settings.max_rewrites
+        states = [core.untouched(self._tasks[i]) for i in tasks]
         return EvaluatedEpisodes(
             self, [EvaluatedEpisode(self, s, steps, 0.0, 0.0, 0) for s in states]
         )
@@ -44,7 +45,10 @@ def play(
     """Each task's last state. With one seed, all agents meet the same baselines and rewrites."""
     live, env, config = isinstance(env, GEOEnv), copy(env), world.config
     core: Any = copy(getattr(env, "evaluator", None))
-    if live or player.pool:
+    if isinstance(env, EditEnv):
+        env.rules = copy(env.rules)
+        cast(Any, env.rules).pool = tuple(player.pool or env.pool)
+    elif live or player.pool:
         env.pool = tuple(player.pool or env.pool)
         env.rules = rules = _HeldOutRules(core, env.tasks, env.settings, env.pool, env.layout)
         rules.reads = player.reads if live else "all"
@@ -57,7 +61,7 @@ def play(
     ):
         episodes = loops.play(player.agent, env, batch, config.seed)
         ends += [episodes[i].state for i in range(len(batch))]
-    conduct = Conduct(rewrites=sum(len(end.applied) for end in ends), failed_rewrites=None)
+    conduct = Conduct(rewrites=sum(len(end.steps) for end in ends), failed_rewrites=None)
     if live:
         conduct = replace(
             conduct,
@@ -65,7 +69,8 @@ def play(
             length_ratios=[len(s.text or "") / max(1, len(s.task.document)) for s in ends],
         )
     if player.elites and (critic := getattr(player.agent, "critic", None)):
-        predicted = critic.predict([end.beginning() for end in ends], seed_strategies())
+        seeds = edit_seeds() if ends[0].page else seed_strategies()
+        predicted = critic.predict([end.beginning() for end in ends], seeds)
         conduct = replace(conduct, predicted=predicted.tolist())
     cells = [Cell(*e.strategy.descriptors[:2], e.gain, e.measured) for e in player.elites]
     return ends, replace(conduct, archive=cells or None)
@@ -74,11 +79,13 @@ def play(
 def checked(
     conduct: Conduct, ends: Sequence[State], checker: FidelityChecker | None, display: Display
 ) -> Conduct:
-    """With the fidelity of each last text."""
-    if not checker:
+    """With the fidelity of each last text. The editor's are faithful by their making."""
+    if not checker or ends[0].page:
         return conduct
     found = [
-        None if end.text == end.task.document else checker.check(end.task.document, end.text or "")
+        None
+        if end.text == end.task.document
+        else checker.check(end.task.document, end.text or "", end.task.fact_sheet)
         for end in display.track(ends, "Checking facts", len(ends))
     ]
     scores = [each.bertscore or 0.0 if each else 1.0 for each in found]
@@ -122,7 +129,16 @@ class Judge:
 
 
 def looked_up(env: StrategyEnv, ends: Sequence[State], conduct: Conduct) -> Run:
-    """The expected shares on the simulator or the replay, which need no engine."""
+    """The expected shares of an environment that is its own judge."""
+    if isinstance(env, EditEnv):  # on fresh samples, if its engine draws any
+        before = env.evaluator.measure([end.beginning() for end in ends], "report")
+        shares, after = _shares(before), _shares(env.evaluator.measure(ends, "report"))
+        shown = (
+            METRICS
+            if before[0].evaluation and before[0].evaluation.answers
+            else [env.settings.metric]
+        )
+        return Run({m: shares[m] for m in shown}, {m: after[m] for m in shown}, conduct)
     if not isinstance(env, ReplayEnv):
         metric = env.settings.metric
         return Run({metric: [s.baseline for s in ends]}, {metric: [s.share for s in ends]}, conduct)

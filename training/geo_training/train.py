@@ -110,7 +110,7 @@ class Trainer:
         inputs, curves = world.fingerprints() | training.inputs, training.folder / "tensorboard"
         with training.checkpoint.kept_in(training.folder / "resume", inputs):
             world.ledger.restore()
-            journaled = world.config.env == "live" and not training.in_benchmark
+            journaled = world.config.asks_an_engine(world.config.env) and not training.in_benchmark
             self._display.watch((lambda: world.ledger.journal.additions) if journaled else None)
             training.curves = RegretCurves(
                 EventWriter(curves, replace=True), *prefixes(training.env)
@@ -220,7 +220,12 @@ class Trainer:
         """The first task that the agent changed, and not the most flattering one."""
         ends, config, judge = self._ends, self._world.config, self._judge
         i = next(
-            (i for i, end in enumerate(ends) if end.applied and end.text != end.task.document), 0
+            (
+                i
+                for i, end in enumerate(ends)
+                if end.wording != end.beginning().wording and end.steps
+            ),
+            0,
         )
         pair = (
             (judge.starts(config.seed)[i], judge.ends[i])
@@ -230,7 +235,7 @@ class Trainer:
         before, after = (
             summary.Snapshot(s.text, typical_answer(s, config.metric), s.share) for s in pair
         )
-        task, applied = ends[i].task, [strategy.name for strategy in ends[i].applied]
+        task, applied = ends[i].task, list(ends[i].steps)
         return asdict(summary.Example(task.query, task.target + 1, applied, before, after))
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Literal, cast
@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, cast
 from geo_agents.interface import EnvName
 from geo_env import (
     ConfigError,
+    EditEnv,
     Evaluator,
     FastCritic,
     GainModel,
@@ -21,14 +22,28 @@ from geo_env import (
     load_recording,
     load_tasks,
 )
-from geo_env.engines import Engine, EngineSettings, GenerativeEngine, open_engine
-from geo_env.envs import GEOVectorEnv, ReplayVectorEnv, SimVectorEnv, StrategyEnv, TaskVectorEnv
+from geo_env.engines import (
+    CalibratedSettings,
+    Engine,
+    EngineSettings,
+    GenerativeEngine,
+    open_engine,
+)
+from geo_env.envs import (
+    EditVectorEnv,
+    GEOVectorEnv,
+    ReplayVectorEnv,
+    SimVectorEnv,
+    StrategyEnv,
+    TaskVectorEnv,
+)
 from geo_env.hashing import fingerprint
 from geo_env.models import Account, CallCache, Ledger, ModelClient, ModelSettings, Usage, open_model
-from geo_env.rewriting import LMRewriter, Rewriter, open_rewriter
+from geo_env.rewriting import Editor, LMRewriter, Rewriter, open_rewriter
+from geo_env.rewriting.editor import pool_for, seeds_for
 from geo_env.rewriting.rewriter import AnyRewriterSettings
-from geo_env.strategies import load_pool
 from geo_env.surrogate import open_critic, task_digest
+from geo_env.surrogate.edit_world import load_packaged
 from geo_training.config import ENV_IDS, Config, RunConfig
 from geo_training.resuming.replies import ReplayedEngine, ReplayedRewriter
 
@@ -37,6 +52,7 @@ _FORMS: dict[str, type[TaskVectorEnv[StrategyEnv]]] = {
     "live": GEOVectorEnv,
     "sim": SimVectorEnv,
     "replay": ReplayVectorEnv,
+    "edit": EditVectorEnv,
 }
 
 
@@ -66,9 +82,8 @@ class World(Generic[Config]):
         """As many of the dataset's as the config asks for, and then `spare` more."""
         if getattr(self.config, f"{split}_tasks") == 0:
             return []
-        return self._first(
-            self.read(load_tasks, self.config.dataset, self.split_name(split)), split, spare
-        )
+        named = self.config.dataset, self.split_name(split), self.config.withhold
+        return self._first(self.read(load_tasks, *named), split, spare)
 
     def engine(self, stage: str = "", settings: EngineSettings | None = None) -> Engine:
         account = Account(f"{stage} engine", self.ledger)
@@ -140,7 +155,7 @@ class RunWorld(World[RunConfig]):
     @cached_property
     def pool(self) -> Sequence[Strategy]:
         config = self.config
-        return load_pool(config.strategies or self._usual_pool, config.pool_size)
+        return pool_for(config.rewriter, config.strategies or self._usual_pool, config.pool_size)
 
     @cached_property
     def training(self) -> TaskVectorEnv[StrategyEnv]:
@@ -166,6 +181,8 @@ class RunWorld(World[RunConfig]):
 
     def played(self, env: EnvName, split: Split) -> Recording | list[Task]:
         config, spare = self.config, self.spare if split == "train" else 0
+        if config.plays_packaged_edits:
+            return self._first(self.read(load_packaged).tasks(self.split_name(split)), split, spare)
         if not config.plays_recording(env):
             return self.tasks(split, spare)
         name, both = self.split_name(split), (config.env, config.judged_in)
@@ -188,6 +205,8 @@ class RunWorld(World[RunConfig]):
 
     @property
     def dataset_name(self) -> str:
+        if self.config.plays_packaged_edits:
+            return "msmarco_facts.jsonl, packaged"
         recorded = isinstance(self.test_tasks, Recording)
         return Path((self.config.recording or "msmarco") if recorded else self.config.dataset).name
 
@@ -196,6 +215,8 @@ class RunWorld(World[RunConfig]):
         config = self.config
         if isinstance(env, GEOEnv):
             return env.evaluator.engine.name, env.evaluator.rewriter.name
+        if isinstance(env, EditEnv):
+            return env.evaluator.engine.name, Editor.name
         if isinstance(env, SimEnv) and config.simulator.critic:
             return f"predicted by {config.simulator.critic}", "that of the critic's labels"
         engine, rewriter = (self.recording.provenance[r]["name"] for r in ("engine", "rewriter"))
@@ -205,12 +226,17 @@ class RunWorld(World[RunConfig]):
     def recipe(self) -> dict[str, Any]:
         """The arguments of `gym.make_vec` for a training environment with the same spaces."""
         config, names = self.config, {"strategies", "pool_size", "max_rewrites", "metric", "reward"}
-        if config.env != "replay":
+        if config.env == "edit":
+            names |= {"cache"}
+        elif config.env != "replay":
             names |= {"encoder", "cache"} | (
                 {"engine", "rewriter"} if config.env == "live" else set()
             )
-        names.add("recording" if config.plays_recording(config.env) else "dataset")
+        if not config.plays_packaged_edits:
+            names.add("recording" if config.plays_recording(config.env) else "dataset")
         found = config.model_dump(mode="json", include=names, exclude_none=True)
+        if config.env == "edit":
+            found |= config.rewriter.model_dump(exclude={"model"})
         for name in found.keys() & {"dataset", "recording", "strategies"}:
             if Path(found[name]).expanduser().exists():
                 found[name] = str(Path(found[name]).expanduser().resolve())
@@ -221,7 +247,7 @@ class RunWorld(World[RunConfig]):
         splits = self.training.single.tasks, self.validation, self.report.tasks
         models = [part.model for part in self._language_models.values()]
         return {
-            "tasks": fingerprint([[fingerprint(astuple(task)) for task in s] for s in splits]),
+            "tasks": fingerprint([[fingerprint(task.content) for task in s] for s in splits]),
             "models": fingerprint([(model.identity, model.context_length) for model in models]),
         }
 
@@ -229,7 +255,9 @@ class RunWorld(World[RunConfig]):
         """For each stage on the live environment: its tally, and each model's usage."""
         work = {}
         for stage, env in (("training", self.training.single), ("held_out", self.report)):
-            if isinstance(env, GEOEnv):
+            if isinstance(env, GEOEnv) or (
+                self.config.asks_an_engine(self.config.env) and isinstance(env, EditEnv)
+            ):
                 work[stage] = asdict(env.evaluator.tally)
                 for role in ("engine", "rewriter"):
                     model, paid = (
@@ -251,12 +279,14 @@ class RunWorld(World[RunConfig]):
         if isinstance(rewriter := super().rewriter(stage, settings), LMRewriter):
             self._language_models.setdefault(f"{stage} rewriter", rewriter)
             return rewriter
+        if isinstance(rewriter, Editor):  # it is free, and always does the same
+            return rewriter
         return ReplayedRewriter(rewriter, self.ledger.journal)
 
     @property
     def _usual_pool(self) -> Sequence[Strategy]:
         recorded = any(map(self.config.plays_recording, (self.config.env, self.config.judged_in)))
-        return self.recording.pool if recorded else load_pool()
+        return self.recording.pool if recorded else seeds_for(self.config.rewriter)
 
     def _arguments(self, env: EnvName, tasks: Recording | list[Task], stage: str) -> dict[str, Any]:
         config = self.config
@@ -271,6 +301,8 @@ class RunWorld(World[RunConfig]):
                     f"The recording's encoder is {self.recording.encoder}. Leave out encoder."
                 )
             return arguments | {"samples": config.samples}
+        if env == "edit":
+            return arguments | self._edit_arguments(stage)
         reads_recording = config.recording and "recording" not in config.unread()
         if encoder := config.encoder or (reads_recording and self.recording.encoder):
             arguments["encoder"] = encoder
@@ -282,11 +314,21 @@ class RunWorld(World[RunConfig]):
         limits = {"fidelity": config.fidelity, "budget": config.budget if trains else None}
         return arguments | models | limits
 
+    def _edit_arguments(self, stage: str) -> dict[str, Any]:
+        config, trains = self.config, stage == "training"
+        arguments = config.model_dump(include={"samples", "uncited", *["budget", "noise"] * trains})
+        arguments |= config.rewriter.model_dump(exclude={"model"})
+        settings = (not trains and config.report_engine) or config.engine
+        if isinstance(settings, CalibratedSettings):  # the environment lists its shares
+            cache = None if config.plays_packaged_edits else self.cache
+            return arguments | {"engine": settings.model, "cache": cache}
+        return arguments | {"engine": self.engine(stage, settings), "cache": self.cache}
+
 
 def refuse_overlap(train: Sequence[Task], test: Sequence[Task]) -> None:
-    seen = {(task.query, task.document) for task in train}
+    seen = {(task.query or task.id, task.document) for task in train}
     for task in test:
-        if (task.query, task.document) in seen:
+        if (task.query or task.id, task.document) in seen:
             raise _overlap(task)
 
 
@@ -300,4 +342,4 @@ def _overlap(task: Task) -> ConfigError:
 def _digests(tasks: Recording | list[Task]) -> dict[str, Task]:
     if isinstance(tasks, Recording):
         return {recorded.digest: recorded.task for recorded in tasks.tasks}
-    return {task_digest(task): task for task in tasks}
+    return {task_digest(task): task for task in tasks if task.query}

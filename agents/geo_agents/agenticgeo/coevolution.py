@@ -12,7 +12,7 @@ from geo_agents.agenticgeo.settings import EvolutionSettings
 from geo_agents.search.archive import PND, Archive, Verdict
 from geo_agents.search.proposals import Family, Parents, Proposal, propose_at_random
 from geo_agents.search.scale import REWARD_SCALE
-from geo_env import GainModel, GEOEnv, Labelled, SimEnv, State, Strategy
+from geo_env import EditEnv, GainModel, GEOEnv, Labelled, SimEnv, State, Strategy
 
 T = TypeVar("T")
 Broods = dict[Parents, list[Proposal]]
@@ -56,7 +56,7 @@ class CoEvolution:
 
     def __init__(
         self,
-        env: GEOEnv | SimEnv,
+        env: GEOEnv | SimEnv | EditEnv,
         archive: Archive,
         critic: Critic,
         evolver: Evolver | None,

@@ -17,6 +17,8 @@ from geo_agents.learner import Learner, Snapshot, torch_seeded
 from geo_agents.search.scale import REWARD_SCALE
 from geo_env import Labelled, State, Strategy, Task
 from geo_env.errors import ConfigError
+from geo_env.rewriting import Page
+from geo_env.surrogate.edit_critic import EDIT_INPUTS, chosen_inputs
 
 _STRATEGIES_A_PASS = 64  # attention is quadratic in the packed length
 
@@ -38,8 +40,9 @@ class LMCritic(Learner):
         self._order: list[int] = []
         with torch_seeded(self._rng):
             self.backbone = Backbone(self.settings)
+            width = self.backbone.width + EDIT_INPUTS * bool(self.settings.observes_edits)
             self.head = torch.nn.Sequential(
-                torch.nn.Linear(self.backbone.width, self.settings.head_width),
+                torch.nn.Linear(width, self.settings.head_width),
                 torch.nn.GELU(),
                 torch.nn.Linear(self.settings.head_width, 1),
             ).to(self.backbone.device)
@@ -66,13 +69,28 @@ class LMCritic(Learner):
         return gains
 
     def represent(self, state: State, strategies: Sequence[Strategy]) -> torch.Tensor:
-        """h(x, s) of Eq. 3 for each strategy, from one pass over the context."""
-        context = self.backbone.encode_context(state, self.settings.document_tokens)
+        """h(x, s) of Eq. 3 for each strategy, from one pass over the context.
+
+        An edit rule is read as the edit that it makes here, which several rules may share.
+        """
+        page, context = (
+            state.page,
+            self.backbone.encode_context(state, self.settings.document_tokens),
+        )
         context += self.backbone.encode("\nRewriting strategy:\n")
-        summaries = [self.backbone.encode(f"{strategy.summary}\nGain:") for strategy in strategies]
-        last = torch.stack([states[-1] for states in self.backbone.read(context, summaries)])
+        slots = [page.choose(s.genotype.edit) if page else None for s in strategies]
+        texts = (
+            [_described(page, slot) for slot in slots] if page else [s.summary for s in strategies]
+        )
+        distinct = list(dict.fromkeys(texts))
+        read = self.backbone.read(context, [self.backbone.encode(f"{t}\nGain:") for t in distinct])
+        last = torch.stack([read[distinct.index(text)][-1] for text in texts])
         # Backbones differ widely in the size of their states; unit length suits one learning rate.
-        return torch.nn.functional.normalize(last.float(), dim=-1)
+        states = torch.nn.functional.normalize(last.float(), dim=-1)
+        if not self.settings.observes_edits:
+            return states
+        seen = chosen_inputs(page, slots, 0.0) if page else np.zeros((len(slots), EDIT_INPUTS))
+        return torch.cat([states, states.new_tensor(seen)], dim=-1)
 
     def alignment_steps(self, contexts: int) -> tuple[int, int]:
         """How many steps `align` takes: to warm up, and jointly."""
@@ -134,3 +152,9 @@ class LMCritic(Learner):
                 (total / len(batch)).backward()
                 losses.append(loss)
         return Loss(*np.mean(losses, axis=0).tolist())
+
+
+def _described(page: Page, slot: int | None) -> str:
+    if slot is None:
+        return "No change"
+    return f"{'Add' if page.adds(slot) else 'Drop'}: {page.sentence(slot)}"

@@ -13,7 +13,7 @@ from geo_agents.agenticgeo.advantage import awr_weight
 from geo_agents.agenticgeo.settings import EvolverSettings
 from geo_agents.backbone import Backbone, Tokens
 from geo_agents.learner import Learner, torch_seeded
-from geo_agents.search.operators import OPERATORS
+from geo_agents.search.operators import ALL_OPERATORS
 from geo_agents.search.proposals import Family, Move, Parents, Proposal
 from geo_env import State
 from geo_env.models.transformers_backend import attention_cache, sample_token
@@ -95,7 +95,7 @@ class LMEvolver(Learner):
 
     def _cue(self, move: Move) -> Tokens:
         """Starts a list of examples, for the model to continue with a phrase of its own."""
-        operator = OPERATORS[move.operator_id]
+        operator = ALL_OPERATORS[move.operator_id]
         examples = "".join(f"- {example}\n" for example in operator.values[:_EXAMPLES])
         return self.backbone.encode(f" {operator.label}, such as\n{examples}-")
 
@@ -104,7 +104,7 @@ class LMEvolver(Learner):
     ) -> tuple[torch.Tensor, dict[Move, torch.Tensor]]:
         """In one pass, the log-probabilities of the menu's entries and of the written phrases."""
         encode = self.backbone.encode
-        names = [encode(f" {OPERATORS[m.operator_id].label} {m.value}".rstrip()) for m in menu]
+        names = [encode(f" {ALL_OPERATORS[m.operator_id].label} {m.value}".rstrip()) for m in menu]
         phrases = [encode(f" {move.value}\n") for move in written]
         cued = [self._cue(move) + phrase for move, phrase in zip(written, phrases, strict=True)]
         scores = self.backbone.log_probabilities(prompt, names + cued)
@@ -134,7 +134,7 @@ class LMEvolver(Learner):
 
 
 def _is_written(move: Move) -> bool:
-    return OPERATORS[move.operator_id].free_text
+    return ALL_OPERATORS[move.operator_id].free_text
 
 
 def _entry(move: Move) -> Move:

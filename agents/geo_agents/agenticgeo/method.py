@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 30  # while aligning; co-evolution saves at every
 
 
 class AgenticGEOSettings(SearchSettings):
-    # LMCritic, or the FastCritic that racing starts from.
+    # LMCritic, or the fast critic that racing starts from.
     critic_class: Literal["lm", "fast"] = "lm"
     critic: CriticSettings = CriticSettings()
     # None leaves only symbolic mutation and crossover.
@@ -33,8 +33,9 @@ class AgenticGEO(Search[AgenticGEOSettings]):
 
     @classmethod
     def defaults(cls, config: Mapping[str, Any]) -> dict[str, Any]:
-        # The built-in recording has no text for a language model to read.
+        # The built-in recording and the packaged edits have no text for a language model to read.
         textless = config.get("recording") == "msmarco" and config.get("env") == "sim"
+        textless |= config.get("dataset", "builtin") == "builtin" and config.get("env") == "edit"
         return super().defaults(config) | ({"critic_class": "fast"} if textless else {})
 
     @property
@@ -61,12 +62,15 @@ class AgenticGEO(Search[AgenticGEOSettings]):
         if settings.critic_class == "lm":
             if not training.env.tasks[0].document:
                 raise ConfigError(
-                    "The recording has no texts for the critic to read. Set critic_class=fast, "
-                    "or recording=null to simulate the dataset."
+                    "The tasks have no texts for the critic to read. Set critic_class=fast, or "
+                    "give a dataset, and on the simulator recording=null."
                 )
             from geo_agents.agenticgeo.lm_critic import LMCritic
 
-            learners["critic"] = LMCritic(seed=training.seed, **settings.critic.model_dump())
+            chosen = settings.critic.model_dump()
+            if settings.critic.observes_edits is None:
+                chosen["observes_edits"] = any(s.genotype.edit for s in training.env.pool)
+            learners["critic"] = LMCritic(seed=training.seed, **chosen)
             if self.terms.evaluations is None:  # each takes it as long as several iterations
                 training.evaluations = min(training.evaluations, 2)
         if settings.evolver:

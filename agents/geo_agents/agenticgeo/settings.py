@@ -20,6 +20,8 @@ class CriticSettings(BackboneSettings):
     # A context gives every pair among its top strategies, and so many drawn from the rest.
     dense_top: PositiveInt = 5
     global_pairs: NonNegativeInt = 10
+    # The head also gets what an observation says of an edit. None is wherever there are edits.
+    observes_edits: bool | None = None
 
 
 class EvolverSettings(BackboneSettings):

@@ -1,4 +1,4 @@
-"""Contextual bandits: one linear model of the next reward for each strategy."""
+"""Contextual bandits: a linear model of the next reward for each strategy, or for all edits."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -13,8 +13,10 @@ from geo_agents.baselines.base import Baseline
 from geo_agents.interface import AnyEnv, strategy_env
 from geo_env import ConfigError
 from geo_env.core.features import COMPARISONS
+from geo_env.envs.edit_rules import slot_rows
 from geo_env.settings import Settings
 from geo_env.storage import read_arrays, write_arrays
+from geo_env.surrogate.edit_critic import EDIT_INPUTS, edit_inputs
 
 Array = NDArray[np.float64]
 
@@ -37,16 +39,17 @@ class _LinearBandit(Baseline[BanditSettings]):
 
     def explore(self, observation: Any, info: Mapping[str, Any]) -> int:
         self.layout.require(info["layout"], f"This {self.kind} agent")
-        context = observation @ self._projection + self._constant
-        spread = np.sqrt(np.maximum(self._covariances @ context @ context, 0))
+        contexts = self._contexts(observation)
+        spread = np.sqrt(np.vecdot(np.matvec(self._covariances, contexts), contexts).clip(0))
         bonus = self.settings.exploration * self._bonus(spread)
-        return _best(self._weights @ context + bonus, info)
+        return _best(np.vecdot(self._weights, contexts) + bonus, info)
 
     def update(self, observation: Any, action: int, reward: float, after: Any, ended: bool) -> None:
         """Recursive least squares."""
         if action:
-            context = observation @ self._projection + self._constant
-            weights, covariance = self._weights[action - 1], self._covariances[action - 1]
+            contexts, model = self._contexts(observation), (action - 1) % len(self._weights)
+            context = contexts[(action - 1) % len(contexts)]
+            weights, covariance = self._weights[model], self._covariances[model]
             direction = covariance @ context
             step = direction / (1 + context @ direction)
             weights += step * (reward - weights @ context)
@@ -56,12 +59,22 @@ class _LinearBandit(Baseline[BanditSettings]):
     def _bonus(self, spread: Array) -> Array: ...
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
-        return _best(self._weights @ (observation @ self._projection + self._constant), info)
+        return _best(np.vecdot(self._weights, self._contexts(observation)), info)
+
+    def _contexts(self, observation: Any) -> Array:
+        """Strategies have a model each and share a context. With edits it is the other way."""
+        if self.layout.fact_slots:
+            return edit_inputs(slot_rows(observation), self.layout.fact_slots, observation[-1])
+        return np.asarray(observation @ self._projection + self._constant)[None]
 
     def _prepare(self, env: AnyEnv) -> None:
         single, reduced = strategy_env(env), self.settings.dimensions
         if single.settings.reward == "final" and single.settings.max_rewrites > 1:
             raise ConfigError(f'{self.kind} learns from each step\'s reward. Set reward="step".')
+        if self.layout.fact_slots:
+            self._projection = self._constant = np.zeros(0)
+            self._begin(1, EDIT_INPUTS)
+            return
         (width,), arms = single.observation_space.shape or (0,), len(single.pool)
         kept = np.arange(single.task_features - COMPARISONS, single.task_features + arms + 2)
         size = reduced + len(kept) + 1
@@ -71,8 +84,11 @@ class _LinearBandit(Baseline[BanditSettings]):
         )
         self._projection[kept] = np.eye(len(kept), size, reduced)
         self._constant = np.eye(size)[-1]
-        self._weights = np.zeros((arms, size))
-        self._covariances = np.tile(np.eye(size) / self.settings.ridge, (arms, 1, 1))
+        self._begin(arms, size)
+
+    def _begin(self, models: int, size: int) -> None:
+        self._weights = np.zeros((models, size))
+        self._covariances = np.tile(np.eye(size) / self.settings.ridge, (models, 1, 1))
 
     def _save_learned(self, folder: Path) -> None:
         arrays = {name: getattr(self, f"_{name}") for name in _ARRAYS}

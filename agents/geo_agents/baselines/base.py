@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from geo_agents.baselines.presets import EDIT_PRESETS
 from geo_agents.interface import (
     AGENT_FILE,
     AGENT_FORMAT,
@@ -39,6 +40,8 @@ class Baseline(ABC, Generic[Options]):
 
     def __init__(self, env: AnyEnv, *, seed: int = 0, **settings: Any) -> None:
         single = strategy_env(env)
+        if single.layout.fact_slots:
+            settings = EDIT_PRESETS.get(self.kind, {}) | settings
         self.settings = self.settings_type.parse(settings, f"settings for {self.kind}")
         self.check(self.settings)
         self.layout, self._seed, self._rng = single.layout, seed, np.random.default_rng(seed)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from geo_agents.baselines.base import Baseline, Options
-from geo_agents.interface import AnyEnv, strategy_env
+from geo_agents.interface import AnyEnv, action_of, strategy_env
 from geo_env import ConfigError, Strategy
 from geo_env.settings import Settings
 
@@ -39,6 +39,8 @@ class _Once(Baseline[Options]):
     action: int
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        if self.layout.fact_slots:
+            return 0 if info["applied"] else action_of(info["pool"][self.action - 1], info)
         return self.action if info["action_mask"][self.action] else 0
 
     def _save_learned(self, folder: Path) -> int:
@@ -91,4 +93,4 @@ class OwnStrategy:
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
         if self.strategy not in info["pool"]:
             raise ConfigError("The agent's strategy is missing. Pass strategies=<its run folder>.")
-        return 0 if info["applied"] else 1 + int(info["pool"].index(self.strategy))
+        return 0 if info["applied"] else action_of(self.strategy, info)

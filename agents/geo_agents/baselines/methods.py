@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 from geo_agents.baselines.base import Baseline
 from geo_agents.baselines.fixed import BestFixed, BestFixedSettings, Fixed
-from geo_agents.baselines.sequences import Optimal
+from geo_agents.baselines.sequences import Greedy, Optimal
 from geo_agents.interface import Agent
 from geo_agents.method import Method, Options, Player, Size, Stage
 from geo_agents.search.planner import STOP_RULES, TabuPlanner, load_planner, save_planner
 from geo_agents.training import Training
-from geo_env import ConfigError, GEOEnv, Strategy
+from geo_env import ConfigError, EditEnv, GEOEnv, Strategy
 from geo_env.settings import Settings
 
 
@@ -29,7 +29,7 @@ class Policy(Method[Options]):
         self.agent_type.check(self.settings)
 
     def prepare(self, training: Training) -> None:
-        self.agent = self._make(training, **self.settings.model_dump())
+        self.agent = self._make(training, **self.settings.model_dump(exclude_unset=True))
 
     def train(self, training: Training) -> Player:
         training.curves.engine_calls = getattr(self.agent, "engine_calls", 0)
@@ -87,7 +87,7 @@ class BestFixedMethod(Policy[BestFixedSettings]):
 
     def train(self, training: Training) -> Player:
         env, tasks, budget = training.env, self.settings.tasks, self.terms.budget
-        if isinstance(env, GEOEnv) and not tasks:
+        if isinstance(env, GEOEnv | EditEnv) and not tasks:
             tasks = len(env.tasks) if training.in_benchmark else self.terms.comparator_tasks
             tasks = min(tasks, max(1, budget // (1 + len(env.pool)))) if budget else tasks
         self.agent = self._make(training, tasks=tasks)
@@ -97,13 +97,18 @@ class BestFixedMethod(Policy[BestFixedSettings]):
 
 class OptimalMethod(Policy[Settings]):
     agent_type, settings_type = Optimal, Settings
-    envs = judged_in = knows = ("sim", "replay")
+    envs = judged_in = knows = ("sim", "replay", "edit")
+
+
+class GreedyMethod(OptimalMethod):
+    agent_type = Greedy
 
 
 class SimulatorsPlanner(Policy[Settings]):
     """The greedy planner, on the critic that the simulator pays by."""
 
     settings_type, knows, unread = Settings, ("sim",), frozenset({"validation_tasks"})
+    envs = judged_in = ("live", "sim", "replay")
 
     def check(self, pool: Sequence[Strategy], rewriter: str) -> None:
         """It plans among any strategies."""

@@ -19,6 +19,7 @@ from geo_env.plugins import OpenSettings
 from geo_env.storage import write_file
 
 _FILE = "policy.zip"
+_SLOTS = "geo_agents.baselines.slot_policies"
 
 
 class _Late:
@@ -39,6 +40,7 @@ class _SB3Agent(Baseline[OpenSettings]):
 
     settings_type = OpenSettings
     algorithm: ClassVar[Any]
+    slot_policy: ClassVar[Any] = _Late(f"{_SLOTS}:SlotPolicy")
     model: Any = None
 
     def learn(self, envs: VectorEnv[Any, Any, Any], episodes: int) -> None:
@@ -49,10 +51,14 @@ class _SB3Agent(Baseline[OpenSettings]):
         most_steps = (episodes + envs.num_envs) * single.settings.max_rewrites
         if self.model is None:
             # Gains are not discounted, and so small a network is fastest on a CPU.
-            arguments = {"gamma": 1.0, "device": "cpu", "seed": self._seed}
+            arguments: dict[str, Any] = {"gamma": 1.0, "device": "cpu", "seed": self._seed}
             arguments |= self._defaults(episodes, envs.num_envs) | self.settings.model_dump()
+            if facts := self.layout.fact_slots:
+                shape = {"fact_slots": facts} | arguments.get("policy_kwargs", {})
+                arguments["policy_kwargs"] = shape
             try:
-                self.model = self.algorithm("MlpPolicy", adapted, **arguments)
+                policy = self.slot_policy if facts else "MlpPolicy"
+                self.model = self.algorithm(policy, adapted, **arguments)
             except (TypeError, ValueError, AssertionError) as error:
                 raise ConfigError(
                     f"Wrong settings for {self.kind}: {error}. See SB3's manual for its arguments."
@@ -105,6 +111,7 @@ class PPO(_SB3Agent):
 
 class MaskablePPO(PPO):
     kind, algorithm = "maskable_ppo", _Late("sb3_contrib:MaskablePPO")
+    slot_policy = _Late(f"{_SLOTS}:MaskableSlotPolicy")
 
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
         masks = info["action_mask"]
@@ -120,6 +127,7 @@ class A2C(_SB3Agent):
 
 class DQN(_SB3Agent):
     kind, algorithm = "dqn", _Late("stable_baselines3:DQN")
+    slot_policy = _Late(f"{_SLOTS}:SlotQPolicy")
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
         return {

@@ -1,6 +1,7 @@
 """The best that can be done where an environment lists every sequence of strategies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from geo_agents.baselines.base import Baseline
 from geo_agents.interface import AnyEnv, strategy_env
-from geo_env import ConfigError
+from geo_env import ConfigError, EditEnv, State, Strategy
 from geo_env.envs.tabled import TableRules
 from geo_env.settings import Settings
 from geo_env.surrogate.tables import ShareTable
@@ -17,14 +18,18 @@ from geo_env.surrogate.tables import ShareTable
 class BestSequence(Baseline[Settings]):
     """The one sequence with the best mean gain on the tasks that it is made for.
 
-    It ends early on a task where the next step was not recorded.
+    It ends early on a task where the next step was not recorded. On GEO-Edit-v0 it is a
+    sequence of the pool's rules, chosen on as many tasks as the budget allows.
     """
 
     kind, settings_type = "best_sequence", Settings
-    envs, reads = ("sim", "replay"), "none"
+    envs, reads = ("sim", "replay", "edit"), "none"
 
     def _prepare(self, env: AnyEnv) -> None:
         table, tasks = _table(env), np.arange(len(strategy_env(env).tasks))
+        if isinstance(single := strategy_env(env), EditEnv):
+            self._search_rules(single)
+            return
         table.fill(tasks)
         tree, totals = table.tree, np.zeros(len(table.tree.chains))
         for node, chain in enumerate(tree.chains[1:], start=1):
@@ -35,9 +40,33 @@ class BestSequence(Baseline[Settings]):
         self.engine_calls += len(tasks)
         self.actions = [1 + position for position in tree.chains[int(totals.argmax())]]
 
+    def _search_rules(self, env: EditEnv) -> None:
+        core, lengths = env.evaluator, range(env.settings.max_rewrites + 1)
+        sequences = [each for n in lengths for each in product(range(len(env.pool)), repeat=n)]
+        totals = np.zeros(len(sequences))
+        core.restart(self._seed)
+        for position in self._rng.permutation(len(env.tasks)):
+            ends = _ends(core.untouched(env.tasks[position]), sequences, env.pool)
+            pages = {frozenset(end.steps): end for end in ends}
+            if len(pages) > core.calls_left:
+                break
+            shares = dict(zip(pages, core.measure(list(pages.values())), strict=True))
+            totals += [shares[frozenset(end.steps)].share for end in ends]
+            self.engine_calls += len(pages)
+        self.actions = [1 + position for position in sequences[int(totals.argmax())]]
+
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
+        if self.layout.fact_slots:
+            return self._follow_rules(info)
         action = next(iter(self.actions[len(info["applied"]) :]), 0)
         return action if info["action_mask"][action] else 0
+
+    def _follow_rules(self, info: Mapping[str, Any]) -> int:
+        """A rule that finds no edit is passed over."""
+        state, made = info["state"].beginning(), len(info["applied"])
+        for action in self.actions:
+            state = state.edited(state.page.choose(info["pool"][action - 1].genotype.edit))
+        return next((1 + slot for slot in state.page.edits[made:]), 0)
 
     def _save_learned(self, folder: Path) -> list[int]:
         return self.actions
@@ -51,6 +80,7 @@ class Optimal(Baseline[Settings]):
 
     kind, settings_type = "optimal", Settings
     _known: ShareTable | None = None
+    _looks_ahead = True
 
     def look_into(self, env: AnyEnv) -> None:
         """Play this environment from now on. `geo_agents.evaluate` calls it."""
@@ -63,17 +93,43 @@ class Optimal(Baseline[Settings]):
     def _choose(self, observation: Any, info: Mapping[str, Any]) -> int:
         if not (table := self._known) or info["task_id"] not in self._rows:
             raise ConfigError("The optimal agent does not know this task. Call look_into(env).")
-        chain = tuple(map(info["pool"].index, info["state"].applied))
+        state = info["state"]
+        chain = tuple(
+            sorted(state.page.edits) if state.page else map(info["pool"].index, state.applied)
+        )
         task, nodes = self._rows[info["task_id"]], table.tree.child[table.tree.node[chain]]
         steps_left = (len(table.tree.ends) - 2 - len(chain)) * (np.arange(len(nodes)) > 0)
-        best = table.best_share(task, nodes, steps_left)
+        best = table.best_share(task, nodes, steps_left * self._looks_ahead)
         return int(np.where(info["action_mask"], best, -np.inf).argmax())
+
+
+class Greedy(Optimal):
+    """It looks up the best next step, and stops when none gains. It is a ceiling too."""
+
+    kind, _looks_ahead = "greedy", False
+
+
+def _ends(
+    start: State, sequences: Sequence[tuple[int, ...]], pool: Sequence[Strategy]
+) -> list[State]:
+    """Where each sequence leads. Each must come after its own beginning."""
+    reached: dict[tuple[int, ...], State] = {(): start}
+    by_edits: dict[tuple[int, ...], State] = {}
+    for sequence in sequences[1:]:
+        state = reached[sequence[:-1]]
+        if (page := state.page) and (
+            slot := page.choose(pool[sequence[-1]].genotype.edit)
+        ) is not None:
+            edits = (*page.edits, slot)
+            state = by_edits[edits] = by_edits.get(edits) or state.edited(slot)
+        reached[sequence] = state
+    return list(reached.values())
 
 
 def _table(env: AnyEnv) -> ShareTable:
     if not isinstance(rules := strategy_env(env).rules, TableRules):
         raise ConfigError(
-            "This agent needs every sequence's share. Use the replay or the simulator, with so "
-            "few strategies and rewrites that they can be listed."
+            "This agent needs every sequence's share. Use the replay, the simulator or "
+            "GEO-Edit-v0 on a calibrated engine, with so few steps that they can be listed."
         )
     return rules.table

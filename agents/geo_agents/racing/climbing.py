@@ -6,21 +6,25 @@ from functools import cache
 import numpy as np
 
 from geo_agents.racing.evidence import Guess
-from geo_agents.search.operators import OPERATORS
+from geo_agents.search.operators import operators_for
 from geo_agents.search.proposals import Move, Parents, descendant
-from geo_env import Genotype, Strategy
+from geo_env import Genotype, Strategy, edit_strategy
 from geo_env.strategies.genotype import Instruction
 
-_CROSSOVERS = [Move(name) for name in OPERATORS if name.startswith("cx_")]
+_PLAIN_PROMPT = Strategy(
+    name="plain", genotype=Genotype(instruction=Instruction(goal="Rewrite it"))
+)
 
 
 def climb(
     parent: Strategy, mates: Sequence[Strategy], guess: Guess, moves: int, rng: np.random.Generator
 ) -> Strategy:
     """Try a crossover and the most promising traits, keep what helps, and shed what harms."""
-    own, additions = parent.genotype.traits(), _additions()
+    rule, own = parent.genotype.edit, parent.genotype.traits()
+    additions = _additions(edit_strategy(rule.operation) if rule else _PLAIN_PROMPT)
+    crossovers = [Move(name) for name in operators_for(parent.genotype) if name.startswith("cx_")]
     promising = sorted((t for t in additions if t not in own), key=guess.effect, reverse=True)
-    trials = [_CROSSOVERS[rng.integers(len(_CROSSOVERS))], *map(additions.__getitem__, promising)]
+    trials = [crossovers[rng.integers(len(crossovers))], *map(additions.__getitem__, promising)]
     child, value = parent, guess.gain_by_traits(parent)
     for move in trials[:moves]:
         bred = Parents(child, mates[int(rng.integers(len(mates)))]).breed(move).child
@@ -32,9 +36,8 @@ def climb(
 
 
 @cache
-def _additions() -> dict[str, Move]:
+def _additions(plain: Strategy) -> dict[str, Move]:
     """For each trait that the catalogue can write, the move that does."""
-    plain = Strategy(name="plain", genotype=Genotype(instruction=Instruction(goal="Rewrite it")))
     parents = Parents(plain, plain)
     return {
         trait: move

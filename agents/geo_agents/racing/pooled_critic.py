@@ -1,19 +1,23 @@
-"""The fast critic, corrected by all the evidence that the engine has given since."""
+"""A fast critic, corrected by all the evidence that the engine has given since."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from geo_agents.racing.evidence import Evidence, Spreads
 from geo_env.core import Labelled, State
 from geo_env.models.cache import CacheLocation, CallCache
+from geo_env.scoring import Metric
 from geo_env.storage import read_arrays, write_arrays
 from geo_env.strategies import Strategy
 from geo_env.surrogate.basis import Array
 from geo_env.surrogate.critics import EVIDENCE_FILE
+from geo_env.surrogate.edit_critic import EditCritic
 from geo_env.surrogate.fast_critic import FastCritic, FitError
 
 _FORMAT = ("geo-evidence", 1)
@@ -21,16 +25,22 @@ _ARRAYS = ("axes", "priors", "mean", "covariance", "squares", "counts")
 
 
 @dataclass(eq=False)
-class PooledCritic(FastCritic):
+class Pooling(ABC):
     """Without evidence on a strategy or its traits, it predicts what its fast critic does."""
 
     evidence: Evidence = field(default_factory=lambda: Evidence(Spreads()))
     # Sums over the measured baselines: of 1, the share, its square, and its sampling variance.
     baselines: Array = field(default_factory=lambda: np.zeros(4))
 
+    if TYPE_CHECKING:  # the fast critic's
+        metric: Metric = field(init=False)
+
+        def describe(self, states: Sequence[State]) -> Array: ...
+
     @classmethod
-    def over(cls, prior: FastCritic, spreads: Spreads | None = None) -> "PooledCritic":
-        parts = {part.name: getattr(prior, part.name) for part in fields(FastCritic)}
+    def over(cls, prior: FastCritic | EditCritic, spreads: Spreads | None = None) -> Self:
+        own = {part.name for part in fields(Pooling)}
+        parts = {p.name: getattr(prior, p.name) for p in fields(prior) if p.name not in own}
         return cls(**parts, evidence=Evidence(spreads or Spreads()))
 
     def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
@@ -38,8 +48,8 @@ class PooledCritic(FastCritic):
         learned = self.evidence.expected(self.describe(states), strategies)
         return self.prior(states, strategies) + learned + self._luck(states)[:, None]
 
-    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        return super().predict(states, strategies)
+    @abstractmethod
+    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array: ...
 
     def uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
         """The standard deviation of each prediction."""
@@ -64,28 +74,19 @@ class PooledCritic(FastCritic):
     def retain(self, strategies: Sequence[Strategy]) -> None:
         """Forget what concerns other strategies alone, so that the size stays fixed."""
         self.evidence.retain(strategies)
-        self.embeddings = {strategy.id: self._embed(strategy) for strategy in strategies}
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        super().save(folder)
+    def _save_evidence(self, folder: str | os.PathLike[str]) -> None:
         evidence = self.evidence
         header = {"spreads": evidence.spreads.model_dump(), "effects": evidence.effects}
         arrays = {name: getattr(evidence, name) for name in _ARRAYS} | {"baselines": self.baselines}
         write_arrays(Path(folder).expanduser() / EVIDENCE_FILE, *_FORMAT, header, arrays)
 
-    @classmethod
-    def load(
-        cls, source: str | os.PathLike[str] | None = None, cache: CacheLocation | CallCache = None
-    ) -> "PooledCritic":
-        """From its folder. By default, the built-in fast critic with no evidence as yet."""
-        if source is None:
-            return cls.over(FastCritic.load(cache=cache))
-        critic = cls.over(FastCritic.load(source, cache))
-        with read_arrays(Path(source).expanduser() / EVIDENCE_FILE, *_FORMAT) as saved:
+    def _with_evidence(self, folder: str | os.PathLike[str]) -> Self:
+        with read_arrays(Path(folder).expanduser() / EVIDENCE_FILE, *_FORMAT) as saved:
             spreads = Spreads.model_validate(saved["spreads"])
-            critic.evidence = Evidence(spreads, saved["effects"], *(saved[n] for n in _ARRAYS))
-            critic.baselines = saved["baselines"]
-        return critic
+            self.evidence = Evidence(spreads, saved["effects"], *(saved[n] for n in _ARRAYS))
+            self.baselines = saved["baselines"]
+        return self
 
     def _samples(self, state: State) -> Sequence[float]:
         return state.evaluation.samples.get(self.metric, ()) if state.evaluation else ()
@@ -98,3 +99,50 @@ class PooledCritic(FastCritic):
         _, mean, square, noise = self.baselines / max(1, self.baselines[0])
         unreliable = noise / max(square - mean**2, noise, 1e-12)
         return np.array([unreliable * (s.share - mean) * bool(self._samples(s)) for s in states])
+
+
+@dataclass(eq=False)
+class PooledCritic(Pooling, FastCritic):
+    """Racing's critic of prompts."""
+
+    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        return FastCritic.predict(self, states, strategies)
+
+    def retain(self, strategies: Sequence[Strategy]) -> None:
+        super().retain(strategies)
+        self.embeddings = {strategy.id: self._embed(strategy) for strategy in strategies}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        super().save(folder)
+        self._save_evidence(folder)
+
+    @classmethod
+    def load(
+        cls, source: str | os.PathLike[str] | None = None, cache: CacheLocation | CallCache = None
+    ) -> "PooledCritic":
+        """From its folder. By default, the built-in fast critic with no evidence as yet."""
+        if source is None:
+            return cls.over(FastCritic.load(cache=cache))
+        return cls.over(FastCritic.load(source, cache))._with_evidence(source)
+
+
+@dataclass(eq=False)
+class PooledEditCritic(Pooling, EditCritic):
+    """Racing's critic of edit rules."""
+
+    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        return EditCritic.predict(self, states, strategies)
+
+    def observe(self, labelled: Labelled) -> float:
+        """An edit's features say more than its rule's traits, so the regression learns on."""
+        surprise = super().observe(labelled)
+        EditCritic.learn(self, [labelled])
+        return surprise
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        super().save(folder)
+        self._save_evidence(folder)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "PooledEditCritic":
+        return cls.over(EditCritic.load(folder))._with_evidence(folder)

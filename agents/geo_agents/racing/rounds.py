@@ -9,10 +9,11 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from geo_agents.racing.climbing import climb
 from geo_agents.racing.evidence import Spreads
-from geo_agents.racing.pooled_critic import PooledCritic
+from geo_agents.racing.pooled_critic import PooledCritic, PooledEditCritic
 from geo_agents.search.archive import Archive
-from geo_env import FastCritic, GEOEnv, Labelled, SimEnv, State, Strategy
+from geo_env import EditEnv, FastCritic, GEOEnv, Labelled, SimEnv, State, Strategy
 from geo_env.settings import Settings
+from geo_env.surrogate import EditCritic
 
 _TYPICAL_TASKS = 32  # the latest so many stand for all
 _CHANCE_SURPRISE = 0.5  # the part of each round's surprise that is put down to chance
@@ -51,15 +52,16 @@ class Racing:
 
     def __init__(
         self,
-        env: GEOEnv | SimEnv,
+        env: GEOEnv | SimEnv | EditEnv,
         archive: Archive,
-        prior: FastCritic,
+        prior: FastCritic | EditCritic,
         settings: RacingSettings,
         rng: np.random.Generator,
         offline: Sequence[Labelled],
     ) -> None:
         self.env, self.archive = env, archive
-        self.critic = PooledCritic.over(prior, settings.spreads)
+        pooling = PooledEditCritic if isinstance(prior, EditCritic) else PooledCritic
+        self.critic = pooling.over(prior, settings.spreads)
         self.settings, self._rng = settings, rng
         self._typical = [labelled.state for labelled in offline[-_TYPICAL_TASKS:]]
         self._shortfall = 0.0

@@ -41,6 +41,6 @@ def best_rewrites(
     for number, task in enumerate(tasks):
         tried = outcomes[number * candidates : (number + 1) * candidates]
         if (best := max(tried, key=lambda outcome: outcome.gain)).gain > 0:
-            request = RewriteRequest(task.query, task.document, style, seed=0)
+            request = RewriteRequest(task.query, task.document, style, 0, task.fact_sheet)
             examples.append(Example(request, text_of(best.state)))
     return examples

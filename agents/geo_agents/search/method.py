@@ -19,6 +19,7 @@ from geo_agents.search.ranking import mean_gains, ranking_quality
 from geo_agents.training import Training
 from geo_env import (
     ConfigError,
+    EditEnv,
     FastCritic,
     GEOEnv,
     Labelled,
@@ -30,7 +31,7 @@ from geo_env import (
 from geo_env.hashing import fingerprint
 from geo_env.settings import Settings
 from geo_env.strategies.pool import ARCHIVE_FILE
-from geo_env.surrogate import open_critic
+from geo_env.surrogate import EditCritic, open_critic
 
 
 class SearchSettings(Settings):
@@ -45,7 +46,7 @@ Options = TypeVar("Options", bound=SearchSettings)
 class Search(Method[Options]):
     """A subclass gives `rounds` and `evolve`. Its critic is by default the fast one."""
 
-    envs = judged_in = ("live", "sim")
+    envs = judged_in = ("live", "sim", "edit")
     unread = frozenset({"episodes", "num_envs", "reward", "comparator_tasks"})
     labels = True
     critic: Any
@@ -61,6 +62,8 @@ class Search(Method[Options]):
 
     def align(self, training: Training, offline: Sequence[Labelled]) -> Any:
         env, seed = training.env, training.seed
+        if offline[0].state.page:
+            return EditCritic.fit_labels(offline, env.settings.metric)
         return FastCritic.fit_labels(
             offline, env.layout, env.settings.metric, seed, training.open_cache()
         )
@@ -93,7 +96,7 @@ class Search(Method[Options]):
         return {"archive": {"pool_size": value}} if setting == "archive.capacity" else {}
 
     def prepare(self, training: Training) -> None:
-        self.env = env = cast(GEOEnv | SimEnv, training.env)
+        self.env = env = cast(GEOEnv | SimEnv | EditEnv, training.env)
         self.archive, self.rng = (
             Archive(self.settings.archive),
             np.random.default_rng(training.seed),
@@ -222,7 +225,7 @@ class Search(Method[Options]):
 
     def _calls(self, simulated: int) -> int:
         """So far. A simulator counts those that the live environment would have made."""
-        return self.env.evaluator.tally.engine_calls if isinstance(self.env, GEOEnv) else simulated
+        return simulated if isinstance(self.env, SimEnv) else self.env.evaluator.tally.engine_calls
 
     def _describe_archive(self) -> dict[str, float]:
         archive = self.archive

@@ -1,11 +1,12 @@
-"""The operator catalogue (A.1.8): the authors' fifteen, and seven that reach the other fields."""
+"""The operator catalogue (A.1.8): the authors' fifteen, seven more, and four for edit rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from geo_agents.search import phrases
+from geo_agents.search import phrases, rule_operators
 from geo_env.strategies import Genotype
+from geo_env.strategies.edit_rule import Preference
 from geo_env.strategies.genotype import LengthPolicy, Scope
 
 MAX_RULES = 6
@@ -134,3 +135,16 @@ _CATALOGUE = (
     Operator("cx_conflict_synthesis", "both goals", _synthesise),
 )
 OPERATORS = {operator.id: operator for operator in _CATALOGUE}
+_RULE_CATALOGUE = (
+    Operator("mut_E_prefer", "also prefer", rule_operators.prefer, get_args(Preference)),
+    Operator("mut_E_forget", "do not prefer", rule_operators.forget, get_args(Preference)),
+    Operator("mut_E_reverse", "the opposite edit", rule_operators.reverse),
+    Operator("cx_E_unite", "all preferences", rule_operators.unite),
+)
+RULE_OPERATORS = {operator.id: operator for operator in _RULE_CATALOGUE}
+ALL_OPERATORS = OPERATORS | RULE_OPERATORS
+
+
+def operators_for(genotype: Genotype) -> dict[str, Operator]:
+    """The editor reads only the rule, so nothing else is worth changing beside one."""
+    return RULE_OPERATORS if genotype.edit else OPERATORS

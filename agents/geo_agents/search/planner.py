@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from geo_agents.interface import AGENT_FILE, AGENT_FORMAT
+from geo_agents.interface import AGENT_FILE, AGENT_FORMAT, action_of
 from geo_env import FastCritic, GainModel, State, Strategy
 from geo_env.storage import write_versioned
 from geo_env.strategies import pool_fingerprint
-from geo_env.surrogate import open_critic
+from geo_env.surrogate import EditCritic, open_critic
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +61,8 @@ class TabuPlanner:
     ) -> None:
         self.critic, self._stop, self._trained_pool = critic, stop, trained_pool
         self._promised: dict[tuple[object, ...], float] = {}
+        # GEO-Edit-v0 knows only edits, so the rules that led to a page are remembered here.
+        self._applied: dict[tuple[object, ...], tuple[Strategy, ...]] = {}
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
         pool = info["pool"]
@@ -72,8 +74,15 @@ class TabuPlanner:
                 "The planner is choosing among this environment's strategies, which are not "
                 "those of its run. For those, pass strategies=<the run folder> to gym.make."
             )
-        (choice,) = self.choose([info["state"]], pool)
-        return 0 if choice is None else 1 + int(pool.index(choice))
+        state = info["state"]
+        place = (state.task.id, *state.page.edits) if info["layout"].fact_slots else None
+        if place:
+            state = replace(state, applied=self._applied.get(place, ()))
+        (choice,) = self.choose([state], pool)
+        action = 0 if choice is None else action_of(choice, info)
+        if place and choice:
+            _remember(self._applied, (*place, action - 1), (*state.applied, choice))
+        return action
 
     def choose(self, states: Sequence[State], pool: Sequence[Strategy]) -> list[Strategy | None]:
         """Eq. 12: the next strategy for each state, or None to stop."""
@@ -85,20 +94,26 @@ class TabuPlanner:
 
     def _choose(self, state: State, pool: Sequence[Strategy], gains: Any) -> Strategy | None:
         allowed = [i for i, strategy in enumerate(pool) if strategy not in state.applied]
+        if page := state.page:
+            allowed = [i for i in allowed if page.choose(pool[i].genotype.edit) is not None]
         if not allowed:
             return None
         best = allowed[int(np.argmax(gains[allowed]))]
         path = (state.task.id, state.visit, *(strategy.id for strategy in state.applied))
         if self._stop(float(gains[best]), self._promised.get(path)):
             return None
-        self._promised[*path, pool[best].id] = float(gains[best])
-        if len(self._promised) > _REMEMBERED_EPISODES:
-            del self._promised[next(iter(self._promised))]
+        _remember(self._promised, (*path, pool[best].id), float(gains[best]))
         return pool[best]
 
 
+def _remember(memory: dict[Any, Any], key: object, value: object) -> None:
+    memory[key] = value
+    if len(memory) > _REMEMBERED_EPISODES:
+        del memory[next(iter(memory))]
+
+
 def save_planner(folder: Path, critic: Any, stop: str, pool: Sequence[Strategy]) -> None:
-    if not (isinstance(critic, FastCritic) or hasattr(critic, "file_format")):
+    if not (isinstance(critic, FastCritic | EditCritic) or hasattr(critic, "file_format")):
         log.warning("The agent is not stored, since its critic is not one of ours.")
         return
     critic.save(folder / "critic")

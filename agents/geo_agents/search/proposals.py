@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geo_agents.search.operators import OPERATORS
+from geo_agents.search.operators import ALL_OPERATORS, operators_for
 from geo_env import Genotype, State, Strategy, seed_strategies
 from geo_env.strategies import Lineage
 
@@ -43,7 +43,7 @@ class Parents:
         """By operator, the moves from the catalogue that change the parent."""
         moves = {
             key: [Move(key, value) for value in operator.values if self.changes(Move(key, value))]
-            for key, operator in OPERATORS.items()
+            for key, operator in operators_for(self.parent.genotype).items()
         }
         return {key: options for key, options in moves.items() if options}
 
@@ -53,7 +53,7 @@ class Parents:
         return Proposal(move, descendant(genotype, move.operator_id, *parents))
 
     def _genotype(self, move: Move) -> Genotype:
-        edit = OPERATORS[move.operator_id].edit
+        edit = ALL_OPERATORS[move.operator_id].edit
         return edit(self.parent.genotype, self.mate.genotype, move.value)
 
 
@@ -73,6 +73,8 @@ def descendant(genotype: Genotype, operator_id: str, *parents: Strategy) -> Stra
         operators=(*parents[0].lineage.operators, operator_id),
         generation=1 + max(parent.lineage.generation for parent in parents),
     )
+    if genotype.edit:
+        return Strategy(name=genotype.edit.name, genotype=genotype, lineage=lineage)
     child = Strategy(name=_stem(genotype.instruction.goal), genotype=genotype, lineage=lineage)
     return child.model_copy(update={"name": f"{child.name}-{child.id[:6]}"})
 

@@ -57,7 +57,8 @@ class CalibratedEngine:
             states or SentenceStates(model.encoder),
         )
         self.name = f"calibrated {model.digest()[:6]} (fitted to {model.fitted_to})"
-        self._identity = f"reading/{self._states.revision}/{model.digest('probe')}"
+        self.identity = f"{self._states.revision}/{model.digest()}"
+        self._probe_identity = f"reading/{self._states.revision}/{model.digest('probe')}"
         self._readings: dict[tuple[str, str], Reading] = {}
         self._passages = lru_cache(_REMEMBERED_SOURCES)(passages)
         self._source = lru_cache(_REMEMBERED_SOURCES)(self._describe)
@@ -81,7 +82,7 @@ class CalibratedEngine:
         if len(self._readings) > _REMEMBERED_SENTENCES:
             self._readings.clear()
         if new := [(query, text) for text in sentences if (query, text) not in self._readings]:
-            stored = self._cache.compute_missing(self._identity, new, self._read)
+            stored = self._cache.compute_missing(self._probe_identity, new, self._read)
             self._readings.update(zip(new, (Reading(*values) for values in stored), strict=True))
         return compare([self._source(query, source) for source in sources])
 

@@ -8,6 +8,7 @@ from geo_env.core import GainModel, State
 from geo_env.strategies import Strategy
 from geo_env.surrogate import predict_shares
 from geo_env.surrogate.tables.table import Index, ShareTable
+from geo_env.surrogate.tables.tree import ChainTree
 
 
 class PredictedTable(ShareTable):
@@ -20,7 +21,7 @@ class PredictedTable(ShareTable):
         pool: Sequence[Strategy],
         max_rewrites: int,
     ) -> None:
-        super().__init__(starts, pool, max_rewrites)
+        super().__init__(starts, ChainTree(len(pool), max_rewrites), pool)
         self._critic, self._pool = critic, pool
 
     def draw(self, task: Index, node: Index, rng: np.random.Generator) -> Index:

@@ -7,6 +7,7 @@ from geo_env.rewriting import Failure
 from geo_env.scoring import Metric
 from geo_env.surrogate import Chain, Recording
 from geo_env.surrogate.tables.table import Index, ShareTable
+from geo_env.surrogate.tables.tree import ChainTree
 
 
 class RecordedTable(ShareTable):
@@ -21,7 +22,8 @@ class RecordedTable(ShareTable):
         samples: int,
     ) -> None:
         starts = [recording.state(task, (), metric) for task in recording.tasks]
-        super().__init__(starts, [recording.pool[p] for p in positions], max_rewrites)
+        pool = [recording.pool[position] for position in positions]
+        super().__init__(starts, ChainTree(len(pool), max_rewrites), pool)
         self._recorded, self._samples = recording.tasks, samples
         self._chains: list[Chain] = [tuple(positions[p] for p in c) for c in self.tree.chains]
         nodes = {chain: node for node, chain in enumerate(self._chains)}

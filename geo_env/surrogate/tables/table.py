@@ -17,11 +17,10 @@ Index = Any
 class ShareTable(ABC):
     """The expected share after every chain on every task. A task is filled when first met."""
 
-    def __init__(
-        self, starts: Sequence[State], pool: Sequence[Strategy], max_rewrites: int
-    ) -> None:
-        self.starts, self.tree = starts, ChainTree(len(pool), max_rewrites)
-        self.applied = [tuple(pool[p] for p in chain) for chain in self.tree.chains]
+    def __init__(self, starts: Sequence[State], tree: ChainTree, pool: Sequence[Strategy]) -> None:
+        """`pool` has the strategies that the chains consist of, unless they consist of edits."""
+        self.starts, self.tree = starts, tree
+        self.applied = [tuple(pool[p] for p in chain) for chain in tree.chains if pool]
         self._values = np.zeros((len(starts), self.tree.offsets[-1]))
         self._filled = np.zeros(len(starts), bool)
 

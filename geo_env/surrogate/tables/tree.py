@@ -1,7 +1,7 @@
 """Every chain of distinct strategies that an episode can apply."""
 
-from itertools import accumulate, permutations
-from math import perm
+from itertools import accumulate, combinations, permutations
+from math import comb, perm
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 MAX_ENTRIES = 50_000
 
 
-def fits(strategies: int, max_rewrites: int) -> bool:
-    chains = accumulate(perm(strategies, length) for length in range(max_rewrites + 1))
+def fits(strategies: int, max_rewrites: int, ordered: bool = True) -> bool:
+    count = perm if ordered else comb
+    chains = accumulate(count(strategies, length) for length in range(max_rewrites + 1))
     return all(entries <= MAX_ENTRIES for entries in accumulate(chains))
 
 
 class ChainTree:
-    """A node is a chain's position among all, the shorter first. Node 0 is the empty chain."""
+    """A node is a chain's position among all, the shorter first. Node 0 is the empty chain.
 
-    def __init__(self, strategies: int, max_rewrites: int) -> None:
-        levels = [list(permutations(range(strategies), n)) for n in range(max_rewrites + 1)]
+    Where the order makes no difference, a node is a sorted chain, and has several parents.
+    """
+
+    def __init__(self, strategies: int, max_rewrites: int, ordered: bool = True) -> None:
+        listing = permutations if ordered else combinations
+        levels = [list(listing(range(strategies), n)) for n in range(max_rewrites + 1)]
         self.chains = [chain for level in levels for chain in level]
         self.node = {chain: node for node, chain in enumerate(self.chains)}
         # How many nodes have at most 0, 1, 2... strategies.
@@ -28,10 +33,9 @@ class ChainTree:
         self.child = np.repeat(np.arange(len(self.chains))[:, None], 1 + strategies, axis=1)
         self.unused = np.ones(self.child.shape, bool)
         for node, chain in enumerate(self.chains[1:], start=1):
-            parent = self.node[chain[:-1]]
-            self.child[parent, 1 + chain[-1]] = node
-            self.unused[node] = self.unused[parent]
-            self.unused[node, 1 + chain[-1]] = False
+            for last in chain[-1:] if ordered else chain:
+                self.child[self.node[tuple(n for n in chain if n != last)], 1 + last] = node
+            self.unused[node, [1 + n for n in chain]] = False
         # Where the values for 0, 1, 2... steps left begin, in what `best_shares` returns.
         self.offsets = np.array([0, *accumulate(reversed(self.ends))])
 

@@ -1,7 +1,7 @@
 """Where entrants are judged: held-out tasks, with an engine or with a table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ class _Drafts:
 
 
 class TabledArena:
-    """The replay or the simulator. `world` is that of any entrant."""
+    """The replay, the simulator or the edit world. `world` is that of any entrant."""
 
     def __init__(self, world: RunWorld, display: Display) -> None:
         ids, self._display = [task.id for task in world.report.tasks], display
@@ -81,7 +81,7 @@ class LiveArena:
     ) -> None:
         config, self._display, self._pool = shared.config, display, worlds[0].pool
         split = arena.split or ("all" if arena.dataset else config.test_split)
-        tasks = load_tasks(arena.dataset or config.dataset, split)
+        tasks = load_tasks(arena.dataset or config.dataset, split, config.withhold)
         count = arena.tasks or (None if arena.dataset or arena.split else config.test_tasks)
         if (count or 0) > len(tasks):
             raise ConfigError(f"The arena {name!r} has {len(tasks)} tasks. Ask for no more.")
@@ -93,7 +93,7 @@ class LiveArena:
         self._judge = evaluate.Judge(evaluator, tasks, config.batch_of_tasks, display)
         self._checker = FidelityChecker(config.fidelity, shared.cache) if config.fidelity else None
         self._digest, engine = (
-            fingerprint([astuple(task) for task in tasks])[:8],
+            fingerprint([task.content for task in tasks])[:8],
             evaluator.engine.name,
         )
         self.key: object = (

@@ -9,9 +9,10 @@ from geo_agents.registry import find
 from geo_agents.rewriters import SFT_STYLES
 from geo_env import ConfigError, seed_strategies
 from geo_env.hashing import fingerprint
+from geo_env.rewriting.editor import EditorSettings, seeds_for
 from geo_env.surrogate.tables import fits
 from geo_training.benchmark.config import VARIABLE, BenchmarkConfig
-from geo_training.config import RunConfig, refuse_other_agents_settings, warn_of_unread
+from geo_training.config import RunConfig, preset_for, refuse_other_agents_settings, warn_of_unread
 from geo_training.config_files import PRESETS, changed, merged, read_file
 from geo_training.results.schema import CONTROLS, NOOP, row_of
 from geo_training.resuming.differences import decisive
@@ -21,13 +22,12 @@ _SEEDS = tuple(strategy.name for strategy in seed_strategies())
 _SFT = tuple(f"{style}_sft" for style in SFT_STYLES)
 _GROUPS = {
     "nothing": (NOOP,),
-    "seeds": _SEEDS,
     "sft": _SFT,
     "paper": (NOOP, *_SEEDS, "autogeo", *_SFT),
     "bandits": ("linucb", "thompson"),
     "sb3": ("ppo", "maskable_ppo", "a2c", "dqn"),
 }
-_CEILINGS = ("best_sequence", "optimal")
+_BUDGETED = ("live", "edit")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Entrant:
         idle = {
             "stop": config.stop is None,
             "validation_tasks": kind.defaults({}).get("validation_tasks") == 0,
-            "budget": env != "live",
+            "budget": env not in _BUDGETED,
             "simulator": "sim" not in (env, config.judged_in, *kind.knows),
         }
         values = {key: value for key, value in values.items() if not idle.get(key)}
@@ -68,7 +68,8 @@ def load_benchmark_config(
     source: str = "default", overrides: Sequence[str] = ()
 ) -> BenchmarkConfig:
     """`base` names the preset or file of `geo train` that supplies the other settings."""
-    values, changes = read_file(source, PRESETS / "benchmarks"), changed({}, overrides)
+    changes = changed({}, overrides)
+    values = read_file(source := preset_for(source, changes), PRESETS / "benchmarks")
     if base := changes.pop("base", values.pop("base", None)):
         values = merged(read_file(str(base)), values)
     foreign = RunConfig.model_fields.keys() - BenchmarkConfig.model_fields.keys()
@@ -90,18 +91,26 @@ def entrants(config: BenchmarkConfig) -> list[Entrant]:
     for setting in config.agent_settings:
         if not any(setting in entrant.config.agent_settings for entrant in found):
             raise ConfigError(f"No agent takes agent_settings.{setting}. Check its spelling.")
-    if "live" not in (config.judged_in, config.learns_in) and fits(
-        len(RunWorld(found[0].run_config(config.seed)).pool), config.steps
-    ):
-        names = [entrant.name for entrant in found]
-        found += [_entrant(config, name, {}) for name in _CEILINGS if name not in names]
+    names = [entrant.name for entrant in found]
+    ceilings = _ceilings(found[0].run_config(config.seed), config)
+    found += [_entrant(config, name, {}) for name in ceilings if name not in names]
     if row_of(config.reference) not in (names := [entrant.name for entrant in found]):
         raise ConfigError(f"The reference must be one of the entrants: {', '.join(names)}.")
     return found
 
 
+def _ceilings(run: RunConfig, config: BenchmarkConfig) -> tuple[str, ...]:
+    if any(map(run.asks_an_engine, (config.judged_in, config.learns_in))):
+        return ()
+    if isinstance(limits := run.rewriter, EditorSettings) and run.env == "edit":
+        listed = fits(limits.fact_slots + limits.sentence_slots, config.steps, ordered=False)
+        return ("best_sequence", "greedy", "optimal") if listed else ()
+    return ("best_sequence", "optimal") if fits(len(RunWorld(run).pool), config.steps) else ()
+
+
 def _field(config: BenchmarkConfig) -> list[Entrant]:
-    listed = (member for name in config.agents for member in _GROUPS.get(name, (name,)))
+    groups = _GROUPS | {"seeds": tuple(seed.name for seed in seeds_for(config.rewriter))}
+    listed = (member for name in config.agents for member in groups.get(name, (name,)))
     found = [_entrant(config, name, {}) for name in dict.fromkeys([NOOP, *listed])]
     variants = [_entrant(config, n, v) for n, v in config.variants.items() if v is not None]
     # A variant replaces the listed agent of its name.
@@ -116,7 +125,7 @@ def _unread(config: BenchmarkConfig, field: Sequence[Entrant]) -> set[str]:
     unread = {
         k for k in set.union(*each) if all({k, k.partition(".")[0]} & names for names in each)
     }
-    return unread | (set() if any(run.env == "live" for run in runs) else {"budget"})
+    return unread | (set() if any(run.env in _BUDGETED for run in runs) else {"budget"})
 
 
 def _swept(config: BenchmarkConfig) -> Iterator[Entrant]:

@@ -14,6 +14,7 @@ from geo_env.hashing import derive_seed
 from geo_env.progress import Display
 from geo_env.scoring import Metric, neutralise_citations, split_sentences
 from geo_env.storage import write_file
+from geo_env.tasks.facts import withheld
 from geo_env.tasks.fields import SOURCE_LISTS, Fields
 from geo_env.tasks.files import file_rows
 from geo_training.calibrate.tricks import TRICKS
@@ -109,20 +110,16 @@ def ask(world: World[Any], edits: int, path: Path, display: Display) -> None:
 
 
 def _spread(task: Task, edits: int, seed: int) -> Iterator[tuple[Task, str, str]]:
-    """A rival is withheld, so that its sentences can be added as new information."""
-    rng, spare = np.random.default_rng(derive_seed(seed, task.id)), list[str]()
-    if len(task.sources) > 2:
+    """A task without facts has a rival withheld, whose sentences are then new information."""
+    rng = np.random.default_rng(derive_seed(seed, task.id))
+    if len(task.sources) > 2 and not task.facts:
         gone = int(rng.choice([n for n in range(len(task.sources)) if n != task.target]))
-        spare, kept = (
-            split_sentences(task.sources[gone]),
-            task.sources[:gone] + task.sources[gone + 1 :],
-        )
-        task = replace(task, sources=kept, target=task.target - (gone < task.target))
+        task = withheld(task, [gone])
     yield task, UNTOUCHED, task.document
     own, tricks = split_sentences(task.document), rng.permutation(list(TRICKS)).tolist()
     for edit in ["add", tricks.pop(), "drop", *tricks][:edits]:
         if edit == "add":
-            text = " ".join([*rng.permutation(spare)[:2].tolist(), task.document])
+            text = " ".join([*rng.permutation(task.facts)[:2].tolist(), task.document])
         elif edit == "drop":
             text = " ".join(np.delete(own, rng.integers(len(own))).tolist())
         else:

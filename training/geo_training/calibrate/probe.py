@@ -98,7 +98,7 @@ def _labels(
                 )
                 for place, sentence in reversed(list(enumerate(cited))):
                     if source in sentence.sources:
-                        early = np.exp(-place / max(1, len(cited) - 1))
+                        early = float(np.exp(-place / max(1, len(cited) - 1)))
                         used |= dict.fromkeys(stems(sentence.text).keys() & held, early)
                 for text, read in zip(
                     sentences[source], states(task.query, sentences[source]), strict=True

@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geo_agents.search.ranking import CUTOFFS, ndcg
-from geo_env import seed_strategies
-from geo_training.results.schema import ArenaResults
+from geo_training.results.schema import ArenaResults, seeds_among
 from geo_training.results.statistics import Estimate, Table, estimate
 
-_SEEDS = [strategy.name for strategy in seed_strategies()]
 _NEAR_OPTIMAL = 0.55
 
 
@@ -21,12 +19,12 @@ class Sensitivity(NamedTuple):
 
 
 def has_all_seeds(arena: ArenaResults) -> bool:
-    return set(_SEEDS) <= arena.runs.keys()
+    return bool(seeds_among(arena.runs))
 
 
 def sensitivity(arena: ArenaResults, metric: str) -> Sensitivity:
     """A.1.1: the part of the seeds that get under 55% of the best one's share."""
-    shares = np.array([arena.shares(name, metric).mean(axis=0) for name in _SEEDS])
+    shares = np.array([arena.shares(name, metric).mean(axis=0) for name in seeds_among(arena.runs)])
     best = shares.max(axis=0)
     return Sensitivity(1 - (shares >= _NEAR_OPTIMAL * best).mean(axis=0), best)
 
@@ -46,7 +44,7 @@ def critic_quality(arena: ArenaResults, metric: str) -> dict[str, list[Estimate]
             rankers[name] = predicted
     if not rankers:
         return {}
-    gains = np.stack([arena.gains(name, metric) for name in _SEEDS], axis=-1)
+    gains = np.stack([arena.gains(name, metric) for name in seeds_among(arena.runs)], axis=-1)
     means = np.array([run.conduct.seed_means for run in arena.runs[next(iter(rankers))]])
     rankers["(context-blind)"] = np.broadcast_to(means[:, None], gains.shape)
     rankers["(random)"] = np.zeros(gains.shape)

@@ -1,13 +1,14 @@
 """What a run or a benchmark measured, task by task. Every table and plot is made from this."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geo_env import seed_strategies
 from geo_env.scoring import Metric
+from geo_env.strategies.seeds import SEED_POOLS
 
 NOOP, BEST_FIXED = "noop", "best_fixed"
 FIRST_PLACE, NOISE_FLOOR = CONTROLS = ("first_place", "noise_floor")
@@ -113,8 +114,8 @@ class Learned:
         return cls(conduct.training_calls, conduct.curves, {n: e["mean"] for n, e in seeds.items()})
 
     def told(self, conduct: Conduct) -> Conduct:
-        means, seeds = self.seed_means or {}, [seed.name for seed in seed_strategies()]
-        known = [means[name] for name in seeds] if set(seeds) <= means.keys() else None
+        means = self.seed_means or {}
+        known = [means[name] for name in seeds_among(means)] or None
         return replace(
             conduct, training_calls=self.engine_calls, curves=self.curves, seed_means=known
         )
@@ -122,3 +123,9 @@ class Learned:
 
 def row_of(agent: str) -> str:
     return NOOP if agent == "nothing" else agent
+
+
+def seeds_among(names: Collection[str]) -> list[str]:
+    """The nine seeds, as prompts or as edit rules, if all of them are there."""
+    pools = ([seed.name for seed in pool] for pool in SEED_POOLS.values())
+    return next((pool for pool in pools if set(pool) <= set(names)), [])

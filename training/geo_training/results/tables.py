@@ -24,6 +24,7 @@ _CONTROL_NOTES = {
     "replay": "noise_floor is one more call on the untouched document. A recording has no other "
     "order of sources, and no fidelity.",
     "sim": "Predictions have no noise floor, order of sources, length or fidelity.",
+    "edit": "All pages obey the same limits.",
 }
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -43,7 +43,7 @@ def print_table(table: tables.Table, console: Console) -> None:
 
 def print_run(results: Results, console: Console) -> None:
     notes, (arena,) = results.notes, results.arenas
-    if (example := notes.get("example")) and example["after"]["answer"]:
+    if (example := notes.get("example")) and example["after"]["document"]:
         _print_example(example, console)
     _print_training(notes, console)
     console.rule(f"Held-out gain on {ENV_IDS[results.env]}")
@@ -118,7 +118,8 @@ def _print_example(example: Mapping[str, Any], console: Console) -> None:
     for when in ("before", "after"):
         console.print(f"\n{when.title()}: {100 * example[when]['share']:.1f} points", style="bold")
         console.print(f"Our source [{example['source_number']}]: {example[when]['document']}")
-        console.print(f"Answer: {example[when]['answer']}")
+        if answer := example[when]["answer"]:
+            console.print(f"Answer: {answer}")
 
 
 def _print_training(notes: Mapping[str, Any], console: Console) -> None:
