@@ -56,10 +56,10 @@ class EditEnv(StrategyEnv):
     `action_masks()` rules out the rest. Taking such an action uses up a step and changes nothing.
 
     ## Observation
-    One vector in [-1, 1]. Each slot has seven numbers: its relevance to the query, its words / 50,
-    whether it has a number, its overlap with the page and with the rivals, whether it is used,
-    and whether it is allowed. Then come the words left / 100, the fraction of edits left, and
-    the latest share.
+    One vector in [-1, 1]. Each slot has nine numbers: its relevance to the query, its words / 50,
+    whether it has a number, its overlap with the page, the rivals and the query, its content words
+    beyond the query's / 25, whether it is used, and whether it is allowed. Then come the words
+    left / 100, the fraction of edits left, and the latest share.
 
     ## Reward and episode end
     As in `GEOEnv`.

@@ -22,7 +22,7 @@ from geo_env.terms import content_terms
 
 log = logging.getLogger(__name__)
 
-_HIGHEST_LOGIT = 12
+_HIGHEST_LOGIT, _MANY_TERMS = 12, 25
 _REMEMBERED_TASKS = 16_384
 
 
@@ -116,6 +116,8 @@ def _numbers(
             any(map(str.isdigit, texts[n])),
             max((overlap(n, terms[m]) for m in fixed), default=0.0),
             overlap(n, rivals),
+            len(asked.intersection(content_terms(texts[n]))) / max(1, len(asked)),
+            min(1, len(terms[n]) / _MANY_TERMS),
         )
         for other, m in slots.items():
             numbers[slot, len(FEATURES) + other] = overlap(n, terms[m]) * (other != slot)

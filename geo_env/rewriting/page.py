@@ -15,7 +15,7 @@ Array = NDArray[np.float32]
 
 # A slot's row of an observation is its FEATURES, and then these two flags.
 USED, ALLOWED, SLOT_WIDTH = range(len(FEATURES), len(FEATURES) + 3)
-RELEVANCE, LENGTH, _, PAGE_OVERLAP, _ = range(len(FEATURES))
+RELEVANCE, LENGTH, PAGE_OVERLAP = map(FEATURES.index, ("relevance", "length", "page_overlap"))
 # A length is observed as a part of so many words, and the words left as a part of so many.
 LONG_SENTENCE, MUCH_ROOM = 50, 100
 

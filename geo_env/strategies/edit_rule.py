@@ -18,9 +18,21 @@ Preference = Literal[
     "new_to_page",
     "said_by_rivals",
     "new_to_rivals",
+    "query_words",
+    "few_query_words",
+    "informative",
+    "thin",
 ]
 # What is known of a fact or a sentence. Each has two preferences: for more, and for less.
-FEATURES = ("relevance", "length", "number", "page_overlap", "rival_overlap")
+FEATURES = (
+    "relevance",
+    "length",
+    "number",
+    "page_overlap",
+    "rival_overlap",
+    "query_overlap",
+    "information",
+)
 
 
 class Leaning(NamedTuple):

@@ -40,6 +40,10 @@ _PREFERENCES = {
     "new_to_page": "says what the rest does not",
     "said_by_rivals": "is common knowledge",
     "new_to_rivals": "is little known",
+    "query_words": "has the words of the query",
+    "few_query_words": "lacks the words of the query",
+    "informative": "says much",
+    "thin": "says little",
 }
 
 

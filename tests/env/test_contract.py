@@ -85,12 +85,12 @@ def test_it_passes_sb3s_checker_and_has_the_live_spaces(world, make_env):
 @pytest.mark.parametrize("world", EDITS, indirect=True)
 def test_an_edit_world_passes_sb3s_checker_and_ignores_a_masked_action(world):
     sb3_check_env(env := make(world))
-    assert (env.observation_space.shape, env.action_space.n) == ((115,), 17)
+    assert (env.observation_space.shape, env.action_space.n) == ((147,), 17)
     action = np.flatnonzero(env.reset(seed=0)[1]["action_mask"])[1]
     before, *_ = env.step(action)
     after, reward, _, _, info = env.step(action)
     assert (reward, info["masked_action"], info["applied"]) == (0, True, (f"add_{action}",))
-    assert np.flatnonzero(before != after).tolist() == [113]
+    assert np.flatnonzero(before != after).tolist() == [145]
 
 
 @everywhere
