@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-slow lint install
 
 demo: $(INSTALLED)
-	$(BIN)/geo train demo --out runs/demo
+	$(BIN)/geo train quick --out runs/demo
 
 # A test process for each core, with one thread each.
 test: lint

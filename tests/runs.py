@@ -24,7 +24,7 @@ _FORKING.set_forkserver_preload(
 BASELINES = {
     kind.kind: kind
     for kind in (getattr(baselines, name) for name in baselines.__all__)
-    if kind.kind not in ("best_sequence", "optimal")
+    if kind.kind not in ("best_sequence", "greedy", "optimal", "most_relevant", "swap")
 }
 
 

@@ -112,8 +112,7 @@ class Training:
             def on_step(curves: RegretCurves) -> None:
                 count(curves.episodes)
                 if learns:
-                    spent = curves.engine_calls / (self.terms.budget or np.inf)
-                    self.watch(lambda: player, max(spent, curves.episodes / self.episodes))
+                    self.watch(lambda: player, curves.episodes / self.episodes)
 
             envs = VectorRegretLogger(self.envs, self.curves, on_step, **options)
             try:
@@ -122,10 +121,12 @@ class Training:
                 raise
             except BudgetExceededError:
                 log.info("The budget ended the training after %d episodes.", self.curves.episodes)
-                self.watch(lambda: player, learns)
+                if learns:
+                    self.watch(lambda: player, 1)
 
     def watch(self, player: Callable[[], Player], progress: float) -> None:
         """Log the held-out gain, if that is due. No agent ever sees it."""
+        progress = max(progress, self.curves.engine_calls / (self.terms.budget or np.inf))
         if (due := int(min(1, progress) * self.evaluations)) > self._evaluated:
             self._evaluated = due
             self.log_held_out(player())

@@ -1,9 +1,9 @@
 """Gain and regret in points, against episodes and against engine calls."""
 
-from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geo_env.wrappers.events import EventWriter
 
@@ -13,7 +13,7 @@ _FITTED_SPAN = 10
 _FEWEST_POINTS = 4
 
 
-def growth_exponent(episodes: Sequence[int], cumulative: Sequence[float]) -> float | None:
+def growth_exponent(episodes: ArrayLike, cumulative: ArrayLike) -> float | None:
     """The p of `cumulative ~ episodes ** p`, over the last nine tenths of the episodes.
 
     There is none for too few points, or where the cumulative regret is not above 0.

@@ -263,7 +263,9 @@ PLOTS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("benchmarks/*.yaml")))
+@pytest.mark.parametrize(  # that of the edit world runs in test_edit_runs.py
+    "preset", sorted({path.stem for path in PRESETS.glob("benchmarks/*.yaml")} - {"edits"})
+)
 def test_every_preset_runs(preset, run_preset):
     at_full_size = entrants(load_benchmark_config(preset))
     results, folder = run_preset(preset)

@@ -138,7 +138,7 @@ class _Benchmark:
 
     def _log_gains(self, results: Results) -> None:
         """Each entrant's curves with their bands, and its held-out gain at its training calls."""
-        curves = learning_curves(results.arenas[0])
+        curves = learning_curves(results.arenas[0], results.metric)
         for entrant in self._field:
             name, folder = entrant.name, self._folder / "tensorboard" / entrant.folder_name
             with closing(EventWriter(folder, replace=True)) as events:

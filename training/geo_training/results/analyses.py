@@ -1,14 +1,17 @@
 """What the nine seeds' scores say about the critics and the tasks, and how the agents learned."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from geo_agents.search.ranking import CUTOFFS, ndcg
-from geo_training.results.schema import ArenaResults, seeds_among
+from geo_env.wrappers import growth_exponent
+from geo_training.results.schema import OPTIMAL, ArenaResults, Curves, Run, seeds_among
 from geo_training.results.statistics import Estimate, Table, estimate
 
 _NEAR_OPTIMAL = 0.55
+# A curve runs over episodes (0), or over engine calls (1), which all agents have in common.
+_AXES = {"gain/episode": 1, "gain/held_out": 1, "regret/cumulative": 0, "regret/held_out": 1}
 
 
 class Sensitivity(NamedTuple):
@@ -58,18 +61,46 @@ def critic_quality(arena: ArenaResults, metric: str) -> dict[str, list[Estimate]
     return {name: [quality(s, k) for k in CUTOFFS] for name, s in rankers.items() if cases}
 
 
-def learning_curves(arena: ArenaResults) -> dict[str, dict[str, dict[int, Estimate]]]:
-    """By tag and agent, the mean over the seeds at each step, with its interval.
+def with_held_out_regret(arena: ArenaResults, run: Run, metric: str) -> Curves:
+    """A run's curves, and where the optimum is known its cumulative regret on held-out tasks.
 
-    Regret is over episodes. Gains are over engine calls, which all agents have in common.
+    That counts one task for each engine call. A measurement stands for the calls before it.
     """
+    curves = run.conduct.curves
+    if OPTIMAL not in arena.runs or "gain/held_out" not in curves:
+        return curves
+    episodes, calls, gains = np.array(curves["gain/held_out"]).T
+    regrets = 100 * arena.gains(OPTIMAL, metric).mean() - gains
+    totals = np.cumsum(regrets * np.diff(calls, prepend=0))
+    return curves | {"regret/held_out": list(zip(episodes, calls, totals, strict=True))}
+
+
+def regret_exponents(arena: ArenaResults, metric: str) -> dict[str, list[Estimate | None]]:
+    """For each learner, over its seeds: that of its training, and that on held-out tasks."""
+
+    def exponent(curves: list[Curves], tag: str) -> Estimate | None:
+        points = [np.array(each[tag]).T for each in curves if tag in each]
+        found = [growth_exponent(each[_AXES[tag]], each[2]) for each in points]
+        return estimate(cast(list[float], found)) if found and None not in found else None
+
+    by_agent = {
+        name: [with_held_out_regret(arena, run, metric) for run in runs]
+        for name, runs in arena.runs.items()
+    }
+    return {
+        name: [exponent(curves, "regret/cumulative"), exponent(curves, "regret/held_out")]
+        for name, curves in by_agent.items()
+        if "regret/held_out" in curves[0]
+    }
+
+
+def learning_curves(arena: ArenaResults, metric: str) -> dict[str, dict[str, dict[int, Estimate]]]:
+    """By tag and agent, the mean over the seeds at each step, with its interval."""
     found: dict[str, dict[str, dict[int, Estimate]]] = {}
     for name, runs in arena.runs.items():
-        for tag in runs[0].conduct.curves:
-            curves = [
-                np.array(run.conduct.curves[tag]) for run in runs if tag in run.conduct.curves
-            ]
-            axis = 0 if tag.startswith("regret") else 1
+        by_seed = [with_held_out_regret(arena, run, metric) for run in runs]
+        for tag in by_seed[0]:
+            curves, axis = [np.array(each[tag]) for each in by_seed if tag in each], _AXES[tag]
             steps = np.unique(curves[0][:, axis].clip(max=min(c[-1, axis] for c in curves)))
             values = np.array([np.interp(steps, curve[:, axis], curve[:, 2]) for curve in curves])
             band = dict(zip(map(int, steps), map(estimate, values.T), strict=True))

@@ -29,6 +29,7 @@ _CURVES = {
     "gain/episode": ("learning", "Engine calls", "Gain on the training tasks"),
     "gain/held_out": ("held_out", "Engine calls", "Held-out gain during training"),
     "regret/cumulative": ("regret", "Episodes", "Cumulative regret"),
+    "regret/held_out": ("held_out_regret", "Engine calls", "Cumulative regret on held-out tasks"),
 }
 
 
@@ -81,7 +82,7 @@ def _gains(results: Results, standings: Standings) -> Drawn:
 
 def _learning(results: Results, standings: Standings) -> Drawn:
     """A band is the 95% interval of the mean over the seeds."""
-    for tag, bands in learning_curves(results.arenas[0]).items():
+    for tag, bands in learning_curves(results.arenas[0], results.metric).items():
         name, across, up = _CURVES[tag]
         axes = _axes(across, f"{up}, in points")
         for agent, band in bands.items():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from geo_env.scoring import Metric
 from geo_env.strategies.seeds import SEED_POOLS
 
-NOOP, BEST_FIXED = "noop", "best_fixed"
+NOOP, BEST_FIXED, OPTIMAL = "noop", "best_fixed", "optimal"
 FIRST_PLACE, NOISE_FLOOR = CONTROLS = ("first_place", "noise_floor")
 RESULTS_FILE = "results.json"
 RESULTS_FORMAT = ("geo-benchmark", 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from geo_agents.search.ranking import CUTOFFS
-from geo_training.results.analyses import critic_quality, has_all_seeds
+from geo_training.results.analyses import critic_quality, has_all_seeds, regret_exponents
 from geo_training.results.schema import NOOP, ArenaResults, Results
 from geo_training.results.standings import Comparison, Standing
 from geo_training.results.statistics import MIN_CONCLUSIVE_TASKS, Estimate
@@ -55,6 +55,18 @@ def tables(results: Results, standings: Standings) -> Iterator[Table]:
             cells = [[row.agent, *(gain.points() for gain in row.gains.values())] for row in rows]
             yield Table(
                 f"{arena.name}: gain by metric", setting(results, arena), ["Agent", *metrics], cells
+            )
+        if exponents := regret_exponents(arena, results.metric):
+            yield Table(
+                f"{arena.name}: exponents of regret",
+                f"{setting(results, arena)} 1 is no learning, and the paper claims 0.5. The "
+                "intervals are over seeds. In training, an agent with an archive is compared with "
+                "the best seed. All else is against the optimum.",
+                ["Agent", "In training", "On held-out tasks"],
+                [
+                    [name, *(fraction(e) if e else "" for e in two)]
+                    for name, two in exponents.items()
+                ],
             )
         if has_all_seeds(arena) and (quality := critic_quality(arena, results.metric)):
             count = next(iter(quality.values()))[0].tasks
