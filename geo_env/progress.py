@@ -48,7 +48,7 @@ class Display:
                 due = now - last_line > _SECONDS_BETWEEN_LINES or done == total
                 if due and not console.is_terminal:
                     pace = (now - timed_from) / max(1, done - replayed)
-                    left = timedelta(seconds=round(pace * (total - done)))
+                    left = timedelta(seconds=round(pace * max(0, total - done)))
                     console.print(f"{stage}: {done}/{total}, {left} left", highlight=False)
                     last_line = now
 

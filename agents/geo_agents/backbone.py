@@ -22,10 +22,11 @@ class Backbone(torch.nn.Module):
         lora = peft.LoraConfig(
             r=settings.lora_rank, lora_alpha=settings.lora_alpha, lora_dropout=settings.lora_dropout
         )
+        dtype = weight_type(self.device) if settings.dtype == "auto" else settings.dtype
         with loading(settings.model):
             self.tokenizer = AutoTokenizer.from_pretrained(settings.model)
             base = AutoModelForCausalLM.from_pretrained(
-                settings.model, dtype=weight_type(self.device), attn_implementation="sdpa"
+                settings.model, dtype=dtype, attn_implementation="sdpa"
             )
             adapted = peft.get_peft_model(base, lora)
         self.lm, self._merge = adapted.get_base_model().to(self.device), adapted.merge_and_unload

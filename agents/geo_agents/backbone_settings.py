@@ -1,5 +1,7 @@
 """Apart from the backbone, so that reading a config loads no torch."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from geo_env.settings import Settings
@@ -8,6 +10,8 @@ from geo_env.settings import Settings
 class BackboneSettings(Settings):
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     device: str = "auto"
+    # Of the frozen weights. bfloat16 is several times faster on a CPU that computes in it.
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveFloat = 32
     lora_dropout: float = Field(default=0.05, ge=0, lt=1)

@@ -21,6 +21,8 @@ from geo_env.surrogate.fast_critic import FitError
 EDIT_CRITIC_FILE = "edit_critic.npz"
 _FORMAT = ("geo-edit-critic", 1)
 _RIDGE = 0.03
+# A task's edits share much of their error, so their differences weigh more than their level.
+_SHARED_LUCK = 0.7
 _PAIRS = np.triu_indices(len(FEATURES) + 2)
 EDIT_INPUTS = 2 * len(_PAIRS[0])
 
@@ -63,10 +65,18 @@ class EditCritic:
         for labelled in batch:
             inputs, gains = _inputs(labelled.state, labelled.strategies), np.array(labelled.gains)
             squared.append(np.square(inputs @ weights - gains).mean())
-            # Rules that make the same edit count as one label.
-            shared = inputs.T / (inputs[:, None] == inputs).all(axis=-1).sum(axis=1)
-            self.gram, self.cross = self.gram + shared @ inputs, self.cross + shared @ gains
+            for half in np.split(np.arange(EDIT_INPUTS), 2):
+                self._add(inputs[inputs[:, half[0]] > 0], gains[inputs[:, half[0]] > 0])
         return FitError(float(np.mean(squared)))
+
+    def _add(self, inputs: Array, gains: Array) -> None:
+        """Adds or drops of one task. Rules that make the same edit count as one label."""
+        if len(gains):
+            weights = 1 / (inputs[:, None] == inputs).all(axis=-1).sum(axis=1)
+            rows = np.column_stack([inputs, gains])
+            rows -= _SHARED_LUCK * np.average(rows, axis=0, weights=weights)
+            moments = (rows[:, :-1].T * weights) @ rows
+            self.gram, self.cross = self.gram + moments[:, :-1], self.cross + moments[:, -1]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         path, arrays = Path(folder).expanduser(), {"gram": self.gram, "cross": self.cross}

@@ -208,11 +208,12 @@ class Search(Method[Options]):
 
     def _watch_evolution(self, training: Training, offline: Sequence[Labelled]) -> None:
         """A round counts as an episode in which the critic's favourite was applied."""
-        env, curves, (name, rounds, _) = self.env, training.curves, self.rounds
+        env, curves, (name, rounds, chosen) = self.env, training.curves, self.rounds
         curves.regret_prefix = ("predicted_" if isinstance(env, SimEnv) else "") + "estimated_"
         curves.engine_calls = self._calls(len(self._tasks) * (1 + len(env.pool)))
         self._log_archive(training)
-        for measured in training.display.track(self.evolve(training, offline), name, rounds):
+        expected = int(min(rounds, 1 + env.evaluator.calls_left / (1 + chosen)))
+        for measured in training.display.track(self.evolve(training, offline), name, expected):
             gain, regret = next(iter(measured.gains), 0.0), None
             if (curves.episodes + 1) % self.terms.regret_every == 0:
                 with env.evaluator.outside_budget():

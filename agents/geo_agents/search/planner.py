@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -89,21 +90,32 @@ class TabuPlanner:
         if getattr(self.critic, "reads_text", False):
             # A simulator without a rewriter has no text after a step, so the original is rated.
             states = [replace(s, text=s.text or s.task.document or None) for s in states]
-        predictions = self.critic.predict(states, pool)
-        return [self._choose(s, pool, row) for s, row in zip(states, predictions, strict=True)]
+        allowed = [_allowed(state, pool) for state in states]
+        rows = iter(
+            self.critic.predict(list(compress(states, allowed)), pool) if any(allowed) else ()
+        )
+        return [
+            self._choose(state, pool, own, next(rows)) if own else None
+            for state, own in zip(states, allowed, strict=True)
+        ]
 
-    def _choose(self, state: State, pool: Sequence[Strategy], gains: Any) -> Strategy | None:
-        allowed = [i for i, strategy in enumerate(pool) if strategy not in state.applied]
-        if page := state.page:
-            allowed = [i for i in allowed if page.choose(pool[i].genotype.edit) is not None]
-        if not allowed:
-            return None
+    def _choose(
+        self, state: State, pool: Sequence[Strategy], allowed: list[int], gains: Any
+    ) -> Strategy | None:
         best = allowed[int(np.argmax(gains[allowed]))]
         path = (state.task.id, state.visit, *(strategy.id for strategy in state.applied))
         if self._stop(float(gains[best]), self._promised.get(path)):
             return None
         _remember(self._promised, (*path, pool[best].id), float(gains[best]))
         return pool[best]
+
+
+def _allowed(state: State, pool: Sequence[Strategy]) -> list[int]:
+    """Those that are not tabu and, if they are rules, find an edit."""
+    unused = (i for i, strategy in enumerate(pool) if strategy not in state.applied)
+    return [
+        i for i in unused if not state.page or state.page.choose(pool[i].genotype.edit) is not None
+    ]
 
 
 def _remember(memory: dict[Any, Any], key: object, value: object) -> None:

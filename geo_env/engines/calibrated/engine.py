@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,22 +80,48 @@ class CalibratedEngine:
             )
         if not sentences:
             raise ConfigError(f"The sources for {query!r:.80} are all blank. Give them some text.")
+        self._remember(query, sentences)
+        return compare([self._source(query, source) for source in sources])
+
+    def uses(self, query: str, sentences: Sequence[str]) -> list[float]:
+        """The log-odds that an answer uses each of these `passages`, whatever else it may use."""
+        self._remember(query, sentences)
+        return [self._readings[query, text].use for text in sentences]
+
+    def earnings(self, query: str, sources: Sequence[str]) -> list[dict[str, float]]:
+        """Each source's share, divided among its sentences."""
+        masses, shares = self._weigh(query, sources)
+        left, found = iter(masses.tolist()), []
+        for source, share in zip(sources, shares, strict=True):
+            own = dict(zip(self._passages(source), left, strict=False))
+            found.append(
+                {text: share * mass / (sum(own.values()) or 1) for text, mass in own.items()}
+            )
+        return found
+
+    def _remember(self, query: str, sentences: Sequence[str]) -> None:
         if len(self._readings) > _REMEMBERED_SENTENCES:
             self._readings.clear()
         if new := [(query, text) for text in sentences if (query, text) not in self._readings]:
             stored = self._cache.compute_missing(self._probe_identity, new, self._read)
             self._readings.update(zip(new, (Reading(*values) for values in stored), strict=True))
-        return compare([self._source(query, source) for source in sources])
 
-    def _answer(self, query: str, sources: Sequence[str]) -> Answer:
+    def _weigh(self, query: str, sources: Sequence[str]) -> tuple[Any, tuple[float, ...]]:
+        """The mass of each sentence, and the share of each source."""
         rows, weights = self.rows(query, sources), self.model.weights
         masses = term_masses(weights, rows.features) * rows.weights
         strength = strengths(weights, np.bincount(rows.sources, masses, len(sources)))
+        count = sum(len(self._passages(source)) for source in sources)
+        return np.bincount(rows.sentences, masses, count), tuple(
+            (strength / strength.sum()).tolist()
+        )
+
+    def _answer(self, query: str, sources: Sequence[str]) -> Answer:
+        masses, shares = self._weigh(query, sources)
         cited = [
             (text, (n,)) for n, source in enumerate(sources) for text in self._passages(source)
         ]
-        best = np.argsort(-np.bincount(rows.sentences, masses), kind="stable")[:_ANSWER_SENTENCES]
-        shares = tuple((strength / strength.sum()).tolist())
+        best = np.argsort(-masses, kind="stable")[:_ANSWER_SENTENCES]
         return Answer(tuple(CitedSentence(*cited[i]) for i in best), shares=shares)
 
     def _describe(self, query: str, source: str) -> Source:
