@@ -1,4 +1,4 @@
-"""The links, code and other markup that a rewritten passage must keep, and may not add."""
+"""The markup that a rewritten passage must keep and may not add, and text that is no markup."""
 
 import re
 from collections import Counter
@@ -13,9 +13,42 @@ _LINK = re.compile(
 )
 _PROTECTED = re.compile(
     rf"(`{{1,3}}+)[^`]{{1,2000}}+\1|{_LINK.pattern}|(?<!\\)\[[^\[\]]{{1,200}}+\]"
-    r"|(?<!\\)<[a-zA-Z/!?][^<>]{0,2000}+>?|\{\{.{0,500}?\}\}|\{%.{0,500}?%\}|\$\{[^{}]{0,500}+\}",
+    r"|(?<!\\)<[a-zA-Z/!?][^<>]{0,2000}+>?|\{\{.{0,500}?\}\}|\{%.{0,500}?%\}|\$\{[^{}]{0,500}+\}"
+    r"|(?<!\\)\{[^{}]{0,500}+\}",
     re.DOTALL,
 )
+
+_INLINE_MARK = (
+    r"[`\[]|\\(?=[!-/:-@\[-`{-~]|$)|(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])|~(?=~)|(?<=~)~"
+    r"|<(?=[a-zA-Z/!?]|[^\s<>]{1,64}@|$)|&(?=#?\w{1,32};)|(?<=\{)[{%]"
+)
+_MDX_MARK = r"[{}]|<(?! )"
+_BLOCK_MARK = re.compile(
+    r"^(?:\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|[>|]|[-+](?: |$)|--|=+$|:::))"
+)
+
+
+def escape_inline(text: str, in_link: bool = False, is_mdx: bool = False) -> str:
+    """Plain text as Markdown. Only what could be read as markup is escaped."""
+    marks = _INLINE_MARK + r"|\]" * in_link + f"|{_MDX_MARK}" * is_mdx
+    return re.sub(marks, r"\\\g<0>", text)
+
+
+def escape_line_start(line: str) -> str:
+    return _BLOCK_MARK.sub(r"\g<0>\\", line)
+
+
+def escape_paragraph(text: str, is_mdx: bool = False) -> str:
+    line = escape_line_start(escape_inline(text, is_mdx=is_mdx))
+    is_code = is_mdx and line.startswith(("import ", "export "))
+    return f"&#{ord(line[0])};{line[1:]}" if is_code else line
+
+
+def escape_stray_mdx(rewrite: str) -> str:
+    """A lone brace, or `<5`, is text in Markdown and stops an MDX page from building."""
+    kept = {position for start, end in protected_spans(rewrite) for position in range(start, end)}
+    stray = rf"(?<!\\)(?:{_MDX_MARK})"
+    return re.sub(stray, lambda mark: "\\" * (mark.start() not in kept) + mark[0], rewrite)
 
 
 def protected_spans(text: str) -> list[tuple[int, int]]:

@@ -1,37 +1,106 @@
-"""A Markdown, text or HTML file as Markdown."""
+"""A saved page as a browser shows it, and edits written back into the user's own file."""
 
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from geo_env import ConfigError
+from geo_training.pages.blocks import Block
+from geo_training.pages.diffs import unified_diff
+from geo_training.pages.html_file import HtmlFile
+from geo_training.pages.markdown_file import MarkdownFile
+from geo_training.pages.passages import Passage
+
+__all__ = ["Block", "Edited", "PageFile", "Passage", "open_page", "read_page"]
 
 MAX_FILE_BYTES = 5_000_000
 MAX_PAGE_CHARACTERS = 200_000
 
 _HTML = (".html", ".htm", ".xhtml")
-_TEXT = (".md", ".markdown", ".mdx", ".txt", ".text", "")
-_FURNITURE = ("nav", "navbar", "menu", "sidebar", "footer", "comments", "cookie-banner", "ads")
-_NOT_CONTENT = ", ".join(
-    [
-        "head, script, style, template, noscript, svg, iframe, dialog, button, select, [hidden]",
-        "nav, aside, footer, body > header, body > #header, body > .header",
-        *(f"[role={role}]" for role in ("navigation", "banner", "contentinfo", "complementary")),
-        *(f"div#{name}, div.{name}, ul.{name}" for name in _FURNITURE),
-    ]
-)
+_DIALECTS = {".md": "markdown", ".markdown": "markdown", "": "markdown", ".mdx": "mdx"}
+_DIALECTS |= {".txt": "text", ".text": "text"}
 
 
-def read_page(path: Path) -> str:
+@dataclass(frozen=True)
+class Edited:
+    raw: bytes
+    """The user's file with the edits."""
+    text: str
+    """`PageFile.text` with the same edits."""
+
+
+@dataclass(frozen=True)
+class PageFile:
+    name: str
+    suffix: str
+    is_html: bool
+    raw: bytes = field(repr=False)
+    encoding: str
+    text: str = field(repr=False)
+    """The whole file with `\\n` line ends, or an HTML page's main content as Markdown."""
+    blocks: tuple[Block, ...] = field(repr=False)
+    passages: tuple[Passage, ...] = field(repr=False)
+    """The spans of `text` that may be reworded."""
+    _file: HtmlFile | MarkdownFile = field(repr=False, compare=False)
+
+    def edited(
+        self, additions: Mapping[int, Sequence[str]] = {}, rewordings: Mapping[Passage, str] = {}
+    ) -> Edited:
+        """Every byte outside the edits stays as it was.
+
+        `additions` maps a block's index to plain sentences, which form a new paragraph after it.
+        `rewordings` maps a passage to its new Markdown.
+        """
+        open_blocks = {index for index, block in enumerate(self.blocks) if block.takes_facts}
+        if closed := additions.keys() - open_blocks:
+            raise ValueError(f"Blocks {sorted(closed)} of {self.name} take no facts.")
+        if foreign := rewordings.keys() - set(self.passages):
+            raise ValueError(f"{foreign} are not passages of {self.name}.")
+        added = {i: text for i, sentences in additions.items() if (text := _paragraph(sentences))}
+        reworded = {
+            passage: re.sub(r"\r\n?", "\n", new)
+            for passage, new in rewordings.items()
+            if new != self.text[passage.start : passage.end]
+        }
+        if not (added or reworded):
+            return Edited(self.raw, self.text)
+        return Edited(*self._file.edit(added, reworded))
+
+    def diff(self, edited: Edited) -> bytes:
+        """A unified diff, which `patch` applies to the original file."""
+        return unified_diff(self.name, self.raw, edited.raw)
+
+
+def open_page(path: Path) -> PageFile:
     suffix = path.suffix.lower()
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise ConfigError(f"{path} has {size:,} bytes, over {MAX_FILE_BYTES:,}. Split it.")
-        if suffix not in (*_HTML, *_TEXT):
+        if suffix not in (*_HTML, *_DIALECTS):
             raise ConfigError(f"{path} is of an unknown kind. Save it as .md, .txt or .html.")
-        text = _main_content(path) if suffix in _HTML else path.read_text(encoding="utf-8-sig")
+        raw, is_html = path.read_bytes(), suffix in _HTML
+        file = HtmlFile(raw) if is_html else MarkdownFile(raw, _DIALECTS[suffix])
+        _check_text(path, file.text)
+        blocks, passages = tuple(file.blocks), tuple(file.passages)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. Give a saved file.") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise ConfigError(
+            f"{path} nests its elements hundreds deep. Save its content as Markdown."
+        ) from error
+    return PageFile(
+        path.name, suffix, is_html, raw, file.encoding, file.text, blocks, passages, file
+    )
+
+
+def read_page(path: Path) -> str:
+    return open_page(path).text
+
+
+def _check_text(path: Path, text: str) -> None:
     if "\0" in text:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
@@ -40,28 +109,9 @@ def read_page(path: Path) -> str:
         raise ConfigError(
             f"{path} has {len(text):,} characters of text, over {MAX_PAGE_CHARACTERS:,}. Split it."
         )
-    return text
 
 
-def _main_content(path: Path) -> str:
-    """By the page's own markup. Extractors that guess from the text drop headings and links."""
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
-
-    try:
-        soup = BeautifulSoup(path.read_bytes(), "lxml")
-        content = soup.select_one("main:not([hidden]), [role=main]") or soup.body or soup
-        for element in content.select(_NOT_CONTENT):
-            if element.name == "nav" or not element.h1:
-                element.extract()
-        articles = content.find_all("article", limit=2)
-        if len(articles) == 1 and (articles[0].h1 or content.h1 is None):
-            whole = len(content.get_text(strip=True))
-            content = articles[0] if 2 * len(articles[0].get_text(strip=True)) > whole else content
-        # Escaping keeps text that looks like markup from becoming markup.
-        converter = MarkdownConverter(heading_style="atx", bullets="-", escape_misc=True)
-        return converter.convert_soup(content).strip() + "\n"
-    except RecursionError as error:
-        raise ConfigError(
-            f"{path} nests its elements hundreds deep. Save its content as Markdown."
-        ) from error
+def _paragraph(sentences: Sequence[str]) -> str:
+    """Chinese and Japanese put no space between sentences."""
+    tidy = filter(None, (" ".join(sentence.split()) for sentence in sentences))
+    return "".join(s if s[-1] in "。！？" else f"{s} " for s in tidy).rstrip()
