@@ -37,4 +37,5 @@ def splice(whole: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     for start, end, new in sorted(edits):
         pieces += [whole[position:start], new]
         position = end
-    return whole[:0].join([*pieces, whole[position:]])
+    pieces.append(whole[position:])
+    return whole[:0].join(pieces)

@@ -5,19 +5,17 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
-from typing import AnyStr
 
 _STRETCH = 300
 _NO_LAST_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
-class LocalMatcher(SequenceMatcher[AnyStr]):
+class LocalMatcher(SequenceMatcher[str | bytes]):
     """`SequenceMatcher` is quadratic in the number of edits, so it is given short stretches."""
 
-    def __init__(self, old: Sequence[AnyStr], new: Sequence[AnyStr]) -> None:
+    def __init__(self, old: Sequence[str | bytes], new: Sequence[str | bytes]) -> None:
         super().__init__(None, old, new)
-        self._old: Sequence[AnyStr] = old
-        self._new: Sequence[AnyStr] = new
+        self._old, self._new = old, new
 
     def get_matching_blocks(self) -> list[Match]:
         blocks, at, to = [], 0, 0
