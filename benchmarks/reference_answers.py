@@ -10,7 +10,7 @@ from geo_training.calibrate.answers import UNTOUCHED, example, gathered
 TRAINING, TEST = range(500), range(500, 700)
 
 
-def _rows(path):
+def read_rows(path):
     return map(json.loads, Path(path).read_bytes().splitlines())
 
 
@@ -20,7 +20,7 @@ def edited(tasks_file, answers_file, rows):
         example(
             replace(task, sources=task.sources_with(row["document"])), row["edit"], [row["answer"]]
         )
-        for row in _rows(answers_file)
+        for row in read_rows(answers_file)
         if row["row"] in rows and (task := tasks[row["row"]])
     )
 
@@ -36,5 +36,5 @@ def trec(data):
 def gpt4o(data):
     return gathered(
         example(Task(row["query_id"], row["query"], row["sources"], 0), UNTOUCHED, row["answers"])
-        for row in _rows(data / "gpt4o_answers.jsonl")
+        for row in read_rows(data / "gpt4o_answers.jsonl")
     )

@@ -1,6 +1,7 @@
 """`geo optimize`, with a scripted rewriter and engine, and once with real models."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ from runs import geo_train
 
 PROSE = "This page is assertive and simple, and tells tenants what a lease may say."
 PAGE = f"---\ntitle: Leases\n---\n# Leases\n\n{PROSE}\n\n```\ncode\n```\n"
+# A fact that pays is added as it stands, and the rewriter gets the others.
+ASIDE = "That was 99 years ago."
 INVENTIVE = {strategy.name for strategy in seed_strategies() if strategy.invents_facts}
 
 
@@ -80,7 +83,7 @@ def test_a_better_page_is_measured_in_every_position_and_written(optimize, tmp_p
     assert (tmp_path / "out/optimized.md").read_text() == PAGE.replace(PROSE, f"{PROSE} ASSERTIVE")
     saved = json.loads((tmp_path / "out/result.json").read_text())
     assert (saved["version"], saved["verdict"]) == (1, "better")
-    assert "extractive" in saved["critic_trained_for"]
+    assert "calibrated" in saved["critic_trained_for"]
     report = report_of(tmp_path)
     assert (report.ins.text.strip(), len(report.select("mark"))) == ("ASSERTIVE", 2)
     assert result.measurement.overall.gain.points() in report.table.text
@@ -122,14 +125,14 @@ def test_if_nothing_passes_the_original_is_kept_unless_the_user_insists(optimize
 
 
 def test_supplied_facts_reach_the_rewriter_and_pass_the_check(optimize, tmp_path):
-    (tmp_path / "facts.txt").write_text("A lease may run for ninety-nine years.\n")
+    (tmp_path / "facts.txt").write_text(f"{ASIDE}\n")
     result = optimize("for 98 years", "for 99 years", facts=tmp_path / "facts.txt")
     assert [attempt.kept for attempt in result.attempts] == [False, True]
-    assert Editor.requests[0].facts == "A lease may run for ninety-nine years."
+    assert Editor.requests[0].facts == ASIDE
 
 
 def test_strategies_that_ask_for_facts_go_first_where_there_are_some(optimize, tmp_path):
-    (tmp_path / "facts.txt").write_text("A lease may run for ninety-nine years.\n")
+    (tmp_path / "facts.txt").write_text(f"{ASIDE}\n")
     result = optimize("for 98 years", facts=tmp_path / "facts.txt")
     tried = [attempt.strategy for attempt in result.attempts]
     assert (set(tried[:3]), len(set(tried))) == (INVENTIVE, 6)
@@ -230,6 +233,26 @@ def test_the_command_runs_with_real_models(tmp_path, small_model, call_cache):
     result = CliRunner().invoke(app, ["optimize", *map(str, arguments), "--set", "max_attempts=2"])
     assert result.exit_code == 0, result.output
     saved = json.loads((tmp_path / "o/result.json").read_text())
-    assert (saved["rewriter"], saved["measurement"]["calls"]) == (small_model, 10)
+    assert (saved["rewriter"], saved["measurement"]["predicted"]) == (small_model, True)
     assert 0 < saved["measurement"]["overall"]["before"]["mean"] < 1
-    assert "The critic was trained for: extractive" in result.output
+    assert "The critic was trained for: the calibrated engine" in result.output
+
+
+def test_house_rules_reach_the_rewriter_and_no_aim_takes_up_the_attempts(optimize, tmp_path):
+    (tmp_path / "long.md").write_text("".join(f"## Part {n}\n\n{PROSE}\n\n" for n in range(10)))
+    optimize("for 99 years", page="long.md", house_rules=["Use British spelling"], max_attempts=3)
+    assert all("Use British spelling." in request.strategy.prompt for request in Editor.requests)
+    aims = Counter(request.strategy.genotype.instruction.goal for request in Editor.requests)
+    assert aims.total() == 30 and max(aims.values()) <= 12
+
+
+def test_a_poor_rewording_does_not_cost_the_page_its_facts(optimize, tmp_path):
+    fact = "By law, a lease must name the rent, the deposit and the notice period. ASSERTIVE"
+    (tmp_path / "facts.txt").write_text(fact)
+    assert optimize("indeed", rivals=4, facts=tmp_path / "facts.txt").text.count("indeed") == 1
+    (tmp_path / "facts.txt").write_text(fact.replace("ASSERTIVE", "BULLETS"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(scripted.PREFERENCES["law"], "SIMPLE", -0.3)
+        result = optimize("SIMPLE", rivals=4, facts=tmp_path / "facts.txt")
+    assert (result.verdict, result.strategies) == ("better", [])
+    assert "BULLETS" in result.text and "SIMPLE" not in result.text

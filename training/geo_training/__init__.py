@@ -6,9 +6,10 @@ from geo_env.forwarding import forwarding, keep_modules
 from geo_training import released
 
 if TYPE_CHECKING:
-    from geo_training.pages import optimize
+    from geo_training.pages import audit, optimize
 else:
-    __getattr__ = forwarding(__name__, {"geo_training.pages": "optimize"})  # so --help is quick
+    # So that --help is quick.
+    __getattr__ = forwarding(__name__, {"geo_training.pages": "audit optimize"})
 keep_modules(released.MODULES)
 
-__all__ = ["optimize"]
+__all__ = ["audit", "optimize"]

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -124,49 +124,101 @@ def benchmark(
         output.print(f"\nThe report is {out / 'report.html'}.")
 
 
+Page = Annotated[
+    Path, typer.Argument(help="A saved HTML, Markdown or text file, or a folder. It is only read.")
+]
+Queries = Annotated[
+    list[str] | None, typer.Option(help="A search that should cite it. Repeatable.")
+]
+QueryTable = Annotated[
+    Path | None, typer.Option(help="For a folder: a CSV of page, query and rival.", metavar="CSV")
+]
+Rivals = Annotated[list[Path] | None, typer.Option(help="A competing page. Repeatable.")]
+Facts = Annotated[Path | None, typer.Option(help="True statements of yours, one a line.")]
+PageConfig = Annotated[str, typer.Option(help="A preset or a YAML file.")]
+PageChanges = Annotated[
+    list[str] | None, typer.Option("--set", help="A change to it.", metavar="KEY=VALUE")
+]
+
+
 @app.command()
-def optimize(
-    page: Annotated[Path, typer.Argument(help="A Markdown, text or HTML file. It is only read.")],
-    query: Annotated[list[str], typer.Option(help="A search that should cite it. Repeatable.")],
-    out: Annotated[Path, typer.Option(help="For the new page and its report.", metavar="DIR")],
-    rival: Annotated[
-        list[Path] | None, typer.Option(help="A competing page, to measure against. Repeatable.")
-    ] = None,
-    facts: Annotated[
-        Path | None, typer.Option(help="True statements that it may add, one a line.")
-    ] = None,
-    run: Annotated[
-        Path | None, typer.Option(help="Use this run's critic and archive.", metavar="DIR")
-    ] = None,
+def audit(
+    page: Page,
+    out: Annotated[Path, typer.Option(help="For the report.", metavar="DIR")],
+    query: Queries = None,
+    queries: QueryTable = None,
+    rival: Rivals = None,
+    facts: Facts = None,
     engine: Annotated[
-        str | None, typer.Option(help="A URL, a model, calibrated or extractive.")
+        str | None, typer.Option(help="Also measure on this URL or model, with intervals.")
     ] = None,
-    rewriter: Annotated[str | None, typer.Option(help="A URL or a model.")] = None,
-    config: Annotated[str, typer.Option(help="A preset or a YAML file.")] = "default",
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", help="A change to it.", metavar="KEY=VALUE")
-    ] = None,
+    config: PageConfig = "pages",
+    changes: PageChanges = None,
 ) -> None:
-    """Rewrite a page so that it is cited more, without inventing facts."""
+    """Tell why a page is not cited, and what would help. It changes nothing."""
+    _require_queries(query, queries)
     from geo_env.progress import Display
     from geo_training import pages
     from geo_training.config import OptimizeConfig, read_config
 
-    models = _as_changes(engine=engine, rewriter=rewriter)
     with _consoles() as (output, messages):
-        settings = read_config(OptimizeConfig, config, [*models, *(changes or ())])
-        result = pages.optimize(
-            page,
-            query,
-            rivals=rival or (),
-            facts=facts,
-            run=run,
-            out=out,
-            config=settings,
-            display=Display(messages),
+        settings = read_config(
+            OptimizeConfig, config, [*_as_changes(engine=engine), *(changes or ())]
         )
-        pages.print_result(result, output)
-        output.print(f"\nThe page is {out / 'optimized.md'}, and the report {out / 'report.html'}.")
+        given: dict[str, Any] = {"out": out, "config": settings, "display": Display(messages)}
+        if queries:
+            found = pages.audit_folder(page, queries, rival or (), facts, **given)
+        else:
+            found = [pages.audit(page, query or (), rival or (), facts, **given)]
+        pages.print_audits(found, output)
+        output.print(f"\nThe report is {out / 'report.html'}.")
+
+
+@app.command()
+def optimize(
+    page: Page,
+    out: Annotated[Path, typer.Option(help="For the new page and its report.", metavar="DIR")],
+    query: Queries = None,
+    queries: QueryTable = None,
+    rival: Rivals = None,
+    facts: Facts = None,
+    rewriter: Annotated[
+        str | None, typer.Option(help="A URL or a model. With --facts, it turns rewording on.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, typer.Option(help="A house rule for rewording. Repeatable.")
+    ] = None,
+    run: Annotated[
+        Path | None, typer.Option(help="Reword by this run's critic and archive.", metavar="DIR")
+    ] = None,
+    engine: Annotated[
+        str | None, typer.Option(help="Measure on this URL or model, and do not just predict.")
+    ] = None,
+    config: PageConfig = "pages",
+    changes: PageChanges = None,
+) -> None:
+    """Add those of your facts that get a page cited more, or reword it. It invents nothing."""
+    _require_queries(query, queries)
+    from geo_env.progress import Display
+    from geo_training import pages
+    from geo_training.config import OptimizeConfig, read_config
+    from geo_training.pages.output import own_file
+
+    named = _as_changes(engine=engine, rewriter=rewriter, house_rules=rule)
+    with _consoles() as (output, messages):
+        settings = read_config(OptimizeConfig, config, [*named, *(changes or ())])
+        given: dict[str, Any] = {"rivals": rival or (), "facts": facts, "run": run, "out": out}
+        given |= {"config": settings, "display": Display(messages)}
+        if queries:
+            for result in pages.optimize_folder(page, queries, **given):
+                output.print(f"{result.page}: {result.conclusion}")
+            output.print(
+                f"\nThe pages are in {out / 'pages'}, and the report is {out / 'report.html'}."
+            )
+            return
+        pages.print_result(pages.optimize(page, query or (), **given), output)
+        new = out / own_file(page.name)
+        output.print(f"\nThe page is {new}, and the report {out / 'report.html'}.")
 
 
 @app.command()
@@ -220,7 +272,12 @@ def check(arguments: ConfigArguments = None) -> None:
             output.print(f"{subject:<18}{finding}", soft_wrap=True)
 
 
-def _as_changes(**options: str | None) -> list[str]:
+def _require_queries(query: list[str] | None, table: Path | None) -> None:
+    if bool(query) == bool(table):
+        raise typer.BadParameter("Give --query for a page, or --queries for a folder of pages.")
+
+
+def _as_changes(**options: str | list[str] | None) -> list[str]:
     return [f"{name}={json.dumps(value)}" for name, value in options.items() if value]
 
 

@@ -31,6 +31,7 @@ from geo_env.rewriting import EditorSettings, RewriterSettings, rewriter_setting
 from geo_env.rewriting.rewriter import RewriterField
 from geo_env.scoring import Metric, Uncited
 from geo_env.settings import Settings
+from geo_env.strategies.genotype import Phrase
 from geo_training.config_files import among, changed, merged, read_file
 
 log = logging.getLogger(__name__)
@@ -278,8 +279,11 @@ class CalibrateConfig(WorldConfig):
 
 
 class OptimizeConfig(WorldConfig):
-    """`geo optimize`."""
+    """`geo audit` and `geo optimize`."""
 
+    engine: EngineField = CalibratedSettings(model="calibrated")
+    # What every rewording must obey, such as "Use British spelling".
+    house_rules: tuple[Phrase, ...] = ()
     # For each passage: rewrites that are accepted, and that are tried.
     max_rewrites: PositiveInt = 3
     max_attempts: PositiveInt = 6
@@ -319,6 +323,12 @@ def read_config(kind: type[Config], source: str, overrides: Sequence[str]) -> Co
         if name not in fields or (values.get(name) is None and field.default is None):
             values.pop(name, None)
     return kind.parse(changed(values, overrides), "config")
+
+
+def page_config(config: str | OptimizeConfig, settings: Mapping[str, Any]) -> OptimizeConfig:
+    if isinstance(config, str):
+        config = read_config(OptimizeConfig, config, ())
+    return OptimizeConfig.parse(dict(config) | dict(settings), "settings")
 
 
 def refuse_other_agents_settings(config: RunConfig, changes: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import geo_agents
 from geo_agents import TabuPlanner
 from geo_agents.search.planner import STOP_RULES, StopRuleName
-from geo_env import ConfigError, FastCritic, State, Strategy, Task, load_recording, seed_strategies
+from geo_env import ConfigError, FastCritic, State, Strategy, Task, seed_strategies
 from geo_env.core import TaskFeatures
 from geo_env.models import CallCache
 from geo_env.models.encoders import SentenceEncoder
@@ -43,16 +43,17 @@ def open_adviser(run: Path | None, stop: StopRuleName | None, cache: CallCache) 
         raise ConfigError(
             f"{run} holds no archive. Give a run of racing or AgenticGEO, or leave out --run."
         )
+    if any(strategy.genotype.edit for strategy in load_pool(folder)):
+        raise ConfigError(
+            f"{run} holds edit rules, and --run chooses how to reword. Leave it out: --facts "
+            "adds facts without a run."
+        )
     if stop:
         planner = TabuPlanner(planner.critic, STOP_RULES[stop])
     if isinstance(planner.critic, FastCritic):
         planner.critic.cache = cache
     # The built-in run comes without its summary, which quotes its tasks.
-    engine = (
-        load_results(run).notes["trained_for"]
-        if run
-        else load_recording().provenance["engine"]["name"]
-    )
+    engine = load_results(run).notes["trained_for"] if run else "the calibrated engine"
     # An archive may have dropped all seeds, and keep only strategies that ask for new facts.
     pool = {strategy.id: strategy for strategy in (*load_pool(folder), *seed_strategies())}
     return Adviser(planner, tuple(pool.values()), engine, cache)

@@ -67,6 +67,9 @@ class PageFile:
             return Edited(self.raw, self.text)
         return Edited(*self._file.edit(added, reworded))
 
+    def blocks_of(self, edited: Edited) -> Sequence[Block]:
+        return self.blocks if edited.raw == self.raw else _parse(edited.raw, self.suffix).blocks
+
     def diff(self, edited: Edited) -> bytes:
         """A unified diff, which `patch` applies to the original file."""
         return unified_diff(self.name, self.raw, edited.raw)
@@ -80,7 +83,7 @@ def open_page(path: Path) -> PageFile:
         if suffix not in (*_HTML, *_DIALECTS):
             raise ConfigError(f"{path} is of an unknown kind. Save it as .md, .txt or .html.")
         raw, is_html = path.read_bytes(), suffix in _HTML
-        file = HtmlFile(raw) if is_html else MarkdownFile(raw, _DIALECTS[suffix])
+        file = _parse(raw, suffix)
         _check_text(path, file.text)
         blocks, passages = tuple(file.blocks), tuple(file.passages)
     except OSError as error:
@@ -98,6 +101,10 @@ def open_page(path: Path) -> PageFile:
 
 def read_page(path: Path) -> str:
     return open_page(path).text
+
+
+def _parse(raw: bytes, suffix: str) -> HtmlFile | MarkdownFile:
+    return HtmlFile(raw) if suffix in _HTML else MarkdownFile(raw, _DIALECTS[suffix])
 
 
 def _check_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """Rewrite every passage as the planner says, and drop the rewrites that cannot be published."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -42,6 +43,7 @@ class Reviser:
     ) -> None:
         self._adviser, self._rewriter = adviser, rewriter
         self._checker, self._config = checker, config
+        self._aims: Counter[str] = Counter()
 
     def revise(self, drafts: Sequence[Draft]) -> None:
         """In rounds, so that a server gets the passages together."""
@@ -61,12 +63,22 @@ class Reviser:
         pool = [strategy for strategy in untried if draft.facts or not strategy.invents_facts]
         # The critic has seen no rewrite with supplied facts, and so cannot know their worth.
         first = [] if draft.state.applied else [s for s in pool if s.invents_facts]
+        # An archive is mostly variants of one aim, which must not take up all attempts.
+        spent = {_aim(strategy) for strategy in draft.tried}
+        spent |= {aim for aim, count in self._aims.items() if count > 1 + self._aims.total() / 3}
+        fresh = [strategy for strategy in pool if _aim(strategy) not in spent]
         choose = self._adviser.planner.choose
-        choices = (choose([draft.state], each)[0] for each in (first, pool) if each)
-        return next(filter(None, choices), None)
+        choices = (choose([draft.state], each)[0] for each in (first, fresh, pool) if each)
+        if chosen := next(filter(None, choices), None):
+            self._aims[_aim(chosen)] += 1
+        return chosen
 
     def _request(self, draft: Draft, strategy: Strategy) -> RewriteRequest:
         seed = derive_seed(self._config.seed, draft.text, strategy.id)
+        genotype, own = strategy.genotype, strategy.genotype.constraints
+        bound = own.model_copy(update={"rules": (*own.rules, *self._config.house_rules)})
+        genotype = genotype.model_copy(update={"constraints": bound})
+        strategy = strategy.model_copy(update={"genotype": genotype})
         return RewriteRequest(draft.state.task.query, draft.text, strategy, seed, draft.facts)
 
     def _consider(self, draft: Draft, strategy: Strategy, rewrite: Rewrite) -> None:
@@ -87,3 +99,7 @@ class Reviser:
             draft.predicted_gain += float(critic.predict([state], [strategy])[0, 0])
             share = float(predict_shares(critic, [state], [strategy])[0, 0])
             draft.state = replace(state, text=text, applied=(*state.applied, strategy), share=share)
+
+
+def _aim(strategy: Strategy) -> str:
+    return strategy.genotype.instruction.goal
