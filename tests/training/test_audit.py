@@ -60,8 +60,9 @@ def test_shares_add_up_and_are_divided_among_the_pages_sentences(audit):
         assert query.share_with_facts > query.share + 0.05
 
 
-def test_facts_that_pay_are_placed_and_asides_are_not_advised(audit):
-    facts = {advice.fact: advice for advice in audit().facts}
+@pytest.mark.parametrize("queries", [QUERIES, QUERIES[0]])
+def test_facts_that_pay_are_placed_and_asides_are_not_advised(audit, queries):
+    facts = {advice.fact: advice for advice in audit(queries=queries).facts}
     assert (facts[LINEN].pays, facts[LINEN].heading) == (True, "Keeping it fresh")
     assert (facts[FREEZER].pays, facts[FREEZER].heading) == (True, "Freezing")
     assert not facts[BRICKS].pays and not facts[BICYCLE].pays

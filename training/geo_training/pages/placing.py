@@ -27,11 +27,17 @@ class Places:
         self._rarity = {word: log((1 + len(self._words)) / count) for word, count in counts.items()}
 
     def best(self, fact: str, query: str) -> int | None:
-        """The paragraph that, with its heading, has most of the fact's and query's rarer words."""
-        wanted = Counter(sorted([*_words(fact), *_words(query)]))
+        """The paragraph that, with its heading, has most of the fact's rarer words.
 
-        def fit(number: int) -> float:
-            shared = (word for part in self._words[number] for word in wanted if word in part)
-            return sum(wanted[word] * self._rarity[word] for word in shared)
+        The query's words settle a tie.
+        """
+        wanted = sorted(_words(fact)), sorted(_words(query))
+
+        def fit(number: int) -> list[float]:
+            parts = self._words[number]
+            return [
+                sum(self._rarity[word] for part in parts for word in words if word in part)
+                for words in wanted
+            ]
 
         return max(self._words, key=fit, default=None)
