@@ -3,24 +3,44 @@
     blind_sheets.py write DATA FOLDER swap=RUN ...   writes FOLDER/sheet-N.txt, and the key
     blind_sheets.py score FOLDER                     reads FOLDER/answers-N.jsonl
 
-A sheet has each task at most once, mixes the agents and the data sets, and says nothing of a
-target. Each goes to a model of its own, which knows nothing else. Only shares are stored.
+`geo optimize` takes part too. A sheet has each task at most once, mixes the agents and the data
+sets, and says nothing of a target. Each goes to a model of its own, which knows nothing else.
+Only shares are stored.
 """
 
 import argparse
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from blind_tables import RESULT
 
 import geo_agents
 from geo_agents.loops import play
-from geo_env import EditEnv, impressions
+from geo_env import ConfigError, EditEnv, State, impressions, predict_shares
 from geo_env.scoring import neutralise_citations
+from geo_training import optimize
 
-RESULT = Path(__file__).parent / "results" / "blind_edits.json"
 TASKS = {"msmarco": ("msmarco_facts.jsonl", "500-699"), "trec": ("trec_facts.jsonl", "all")}
-SHEETS = 8
+SHEETS = 10
+
+
+def optimized(task):
+    """What `geo optimize --facts` makes of a task's page, with its defaults."""
+    with TemporaryDirectory() as folder:
+        texts = {f"{n}.txt": source for n, source in enumerate(task.sources)}
+        for name, text in (texts | {"facts.txt": task.fact_sheet}).items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        rivals = [Path(folder, name) for name in texts]
+        page, facts = rivals.pop(task.target), Path(folder, "facts.txt")
+        try:
+            text = optimize(page, task.query, rivals=rivals, facts=facts).text
+        except ConfigError as error:  # it refuses a page that has no paragraph
+            print(f"{task.id} stays as it is: {error}")
+            text = task.document
+    share = predict_shares(task.query, task.sources_with(text))[task.target]
+    return State(task=task, text=text, share=share)
 
 
 def pages(data, agents):
@@ -32,6 +52,7 @@ def pages(data, agents):
             env = EditEnv(data / file, split=split, strategies=run if evolved else "edits")
             episodes = play(geo_agents.load(run), env, range(len(env.tasks)))
             ends.append([(name, episodes[row].state) for row in range(len(env.tasks))])
+        ends.append([("optimize", optimized(task)) for task in env.tasks])
         for states in zip(*ends, strict=True):
             yield [
                 {

@@ -13,6 +13,6 @@ variants:
   agenticgeo_lm:
     agent: agenticgeo
     critic_class: lm
-    critic: {warmup_epochs: 20, epochs: 1, document_tokens: 64, dtype: bfloat16}
-    evolver: {document_tokens: 32, dtype: bfloat16}
+    critic: {warmup_epochs: 20, epochs: 1, document_tokens: 64}
+    evolver: {document_tokens: 32}
     evolution: {iterations: 25, parents: 3, critic_updates: 1, evolver_updates: 1}

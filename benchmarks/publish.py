@@ -1,7 +1,7 @@
 """Generate the docs' benchmark tables and plots from the numbers in benchmarks/results/.
 
 A page asks for a table with `<!-- table FILE "TITLE" [AGENT ...] -->` and `<!-- end -->`, and for
-a plot by linking to `images/FILE.PLOT.svg`.
+a plot by linking to `images/FILE.PLOT.svg`. For the FILE `blind_edits`, see blind_tables.py.
 """
 
 import argparse
@@ -9,6 +9,8 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+
+from blind_tables import blind_tables
 
 from geo_training.benchmark import load_results
 from geo_training.results.plots import plots
@@ -37,7 +39,8 @@ def read(name):
 def with_tables(page: str) -> str:
     def fill(match):
         opening, name, title, agents, closing = match.groups()
-        table = next(table for table in tables(*read(name)) if table.title == title)
+        found = blind_tables(*read("edits")) if name == "blind_edits" else tables(*read(name))
+        table = next(table for table in found if table.title == title)
         rows = [row for row in table.rows if not agents or row[0] in agents.split()]
         _, body = markdown(table._replace(rows=rows)).split("\n\n", 1)
         return f"{opening}{body}{closing}"

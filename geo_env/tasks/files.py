@@ -116,7 +116,8 @@ def _find_header(path: Path) -> tuple[str, int, list[str]]:
                     return delimiter, number, names
     raise TaskError(
         f"{path}, row 1, field 'query': no header names it in the first {_ROWS_ABOVE_HEADER} "
-        "rows. Add one such as query,source_1,source_2,target, and save the file as UTF-8."
+        "rows. Add one such as query,source_1,source_2,target for tasks, or page,query for a "
+        "folder of pages, and save the file as UTF-8."
     )
 
 

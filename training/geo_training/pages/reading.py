@@ -111,7 +111,7 @@ def _check_text(path: Path, text: str) -> None:
     if "\0" in text:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
-        raise ConfigError(f"{path} has no text. Give a file with the page's content in it.")
+        raise ConfigError(f"{path} has no text. Give a file with its content in it.")
     if len(text) > MAX_PAGE_CHARACTERS:
         raise ConfigError(
             f"{path} has {len(text):,} characters of text, over {MAX_PAGE_CHARACTERS:,}. Split it."
