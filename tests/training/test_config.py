@@ -9,7 +9,8 @@ from geo_training.world import RunWorld
 
 @pytest.mark.parametrize("preset", [path.stem for path in PRESETS.glob("*.yaml")])
 def test_every_preset_loads_and_has_its_tasks(preset):
-    world = RunWorld(load_config(preset, ["dataset=builtin"]))
+    needs_the_hub = not str(load_config(preset).dataset or "builtin").startswith("builtin")
+    world = RunWorld(load_config(preset, ["dataset=builtin"] if needs_the_hub else []))
     assert world.train_tasks and world.test_tasks
 
 
@@ -80,7 +81,7 @@ def test_mistakes_are_named(tmp_path, content, changes, message):
 
 
 def test_an_unknown_preset_lists_the_known_ones():
-    with pytest.raises(ConfigError, match="default, demo, paper"):
+    with pytest.raises(ConfigError, match="default, demo, edits, pages, paper, quick, vllm"):
         load_config("papre")
 
 
