@@ -70,6 +70,13 @@ def test_a_benchmark_has_planners_policies_and_ceilings_on_one_budget(tmp_path):
     assert (tmp_path / "plots" / "held_out_regret.svg").exists()
 
 
+def test_a_planners_held_out_curve_ends_at_its_gain_under_the_benchmarks_stop_rule(tmp_path):
+    changes = ["seeds=1", "budget=700", "train_tasks=50", "test_tasks=30", "agents=swap,agenticgeo"]
+    (arena,) = benchmark(load_benchmark_config("edits", changes), tmp_path).arenas
+    *_, gain = arena.runs["agenticgeo"][0].conduct.curves["gain/held_out"][-1]
+    assert gain == pytest.approx(100 * arena.gains("agenticgeo", "overall").mean())
+
+
 def test_held_out_regret_that_falls_with_the_root_of_the_calls_has_the_exponent_a_half():
     calls = np.arange(1, 101) * 100
     gains = 30 - np.diff(200 * np.sqrt(calls), prepend=0) / 100

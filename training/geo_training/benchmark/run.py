@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from geo_agents.method import Player
@@ -108,8 +109,7 @@ class _Benchmark:
         config, method, record = world.config, world.method, folder / "training.json"
         learned = read_piece(record, Learned) if record.exists() else None
         if method.only_for_playing:
-            values = {k: v for k, v in config if k not in method.only_for_playing}
-            folder = self._shared_run(run := RunConfig.parse(values, "config"))
+            run, folder = self._shared_run(config, method.only_for_playing)
             train(run, folder, self._display, self._shared)
             learned = Learned.of(load_results(folder))
         if learned and (player := method.restore(folder, config.seed, world.pool, world.cache)):
@@ -121,12 +121,18 @@ class _Benchmark:
         trainer.training.checkpoint.discard()
         return player, learned
 
-    def _shared_run(self, config: RunConfig) -> Path:
+    def _shared_run(self, config: RunConfig, playing: Set[str]) -> tuple[RunConfig, Path]:
         """It is found by its config, so that no later setting changes which one it is."""
+        values = {k: v for k, v in config if k not in playing}
+        # Its held-out curve is to follow the benchmark's own rules of play, if it has any.
+        given = self._shared.config.model_dump(include={"stop", "max_rewrites"}, exclude_unset=True)
+        given = {k: v for k, v in given.items() if v is not None}
+        ours, plain = (RunConfig.parse(each, "config") for each in (values | given, values))
         runs = self._folder / "runs"
-        stored = (path.parent for path in sorted(runs.glob("*/config.yaml")))
-        new = runs / f"{config.agent}-{fingerprint(config.model_dump(mode='json'))[:8]}"
-        return next((folder for folder in stored if not changes_from(folder, config)), new)
+        for run, stored in product((ours, plain), sorted(runs.glob("*/config.yaml"))):
+            if not changes_from(stored.parent, run):
+                return run, stored.parent
+        return ours, runs / f"{ours.agent}-{fingerprint(ours.model_dump(mode='json'))[:8]}"
 
     def _admitted(self, arena: ArenaResults, results: Results) -> Sequence[Entrant]:
         settings = self._shared.config.arenas.get(arena.name)
