@@ -68,8 +68,8 @@ class Reviser:
         spent |= {aim for aim, count in self._aims.items() if count > 1 + self._aims.total() / 3}
         fresh = [strategy for strategy in pool if _aim(strategy) not in spent]
         choose = self._adviser.planner.choose
-        choices = (choose([draft.state], each)[0] for each in (first, fresh, pool) if each)
-        if chosen := next(filter(None, choices), None):
+        choices = (choose([draft.state], each)[0] for each in (fresh, pool) if each)
+        if chosen := first[0] if first else next(filter(None, choices), None):
             self._aims[_aim(chosen)] += 1
         return chosen
 
