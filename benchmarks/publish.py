@@ -33,7 +33,9 @@ def store(name: str, source: Path) -> None:
 @cache
 def read(name):
     results = load_results(RESULTS / f"{name}.json")
-    return results, {arena.name: standings(arena, results.metric) for arena in results.arenas}
+    return results, {
+        arena.name: standings(arena, results.metric, results.reference) for arena in results.arenas
+    }
 
 
 def with_tables(page: str) -> str:
