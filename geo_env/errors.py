@@ -9,6 +9,10 @@ class ConfigError(GEOError, ValueError):
     """A setting or an argument is wrong."""
 
 
+class RenderModeError(ConfigError, TypeError):
+    """Stable-Baselines3 asks for "rgb_array" first, and does without only after a TypeError."""
+
+
 class TaskError(GEOError, ValueError):
     """A task file, or one of its rows, cannot be used."""
 

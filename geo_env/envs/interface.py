@@ -4,13 +4,14 @@ A step returns a new object and changes none, so one that failed can be tried ag
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeInt, PositiveInt
 
 from geo_env.core import State
+from geo_env.errors import RenderModeError
 from geo_env.fidelity import FidelityChecker, FidelitySettings
 from geo_env.models import CallCache
 from geo_env.scoring import Metric, Uncited
@@ -27,6 +28,12 @@ class EpisodeSettings(Settings):
     metric: Metric = "overall"
     reward: Literal["step", "final"] = "step"
     render_mode: Literal["ansi"] | None = None
+
+    @classmethod
+    def parse(cls, values: Any, subject: str) -> Self:
+        if values.get("render_mode") not in (None, "ansi"):
+            raise RenderModeError('Pages are rendered as text. Give render_mode="ansi", or none.')
+        return super().parse(values, subject)
 
 
 class EngineEpisodeSettings(EpisodeSettings):

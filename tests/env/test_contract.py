@@ -6,7 +6,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
+from stable_baselines3.common.env_util import make_vec_env
 
 import scripted
 from geo_agents import SB3VecEnv
@@ -64,6 +66,22 @@ def episode(env, seed):
         steps.append(env.step(move(info, rng)))
         info = steps[-1][4]
     return steps
+
+
+@pytest.mark.filterwarnings("ignore:.*not in the possible render_modes")
+@pytest.mark.parametrize("world", [*NUMERIC, *EDITS], indirect=True)
+def test_sb3_makes_it_from_its_id(world):
+    envs = make_vec_env(world[0], 2, env_kwargs=world[1])
+    assert envs.reset().shape == (2, *envs.observation_space.shape)
+    assert envs.step(np.array([0, 0]))[2].all()
+    with pytest.raises(ConfigError, match='render_mode="ansi"'):
+        make(world, render_mode="rgb_array")
+
+
+@pytest.mark.filterwarnings("ignore:.*not in the possible render_modes")
+@pytest.mark.parametrize("name", ["GEO-Edit-v0", "GEO-Sim-v0", "GEO-Replay-v0"])
+def test_ppo_learns_from_an_id_alone(name):
+    assert PPO("MlpPolicy", name, n_steps=8, batch_size=8).learn(8).num_timesteps == 8
 
 
 @everywhere
