@@ -36,6 +36,7 @@ class RegretCurves:
         # What was logged, by the tag without its prefix: episodes, engine calls and the value.
         self.points: dict[str, list[tuple[int, int, float]]] = {}
         self._gains: list[float] = []
+        self._logged_gains: list[float] = []
         self._last_known = 0
         self._points: tuple[list[int], list[float]] = ([], [])
 
@@ -52,8 +53,11 @@ class RegretCurves:
 
     def flush(self) -> None:
         if self._gains:
-            self.log("gain", self._gain_prefix, "episode", fmean(self._gains), self.episodes)
-            self._gains.clear()
+            # A last point of few episodes would be a spike, so it is filled up from the one before.
+            self._logged_gains = self._logged_gains[len(self._gains) :] + self._gains
+            self._gains = []
+            mean = fmean(self._logged_gains)
+            self.log("gain", self._gain_prefix, "episode", mean, self.episodes)
         episodes, totals = self._points
         previous, before = (episodes[-1], totals[-1]) if episodes else (0, 0.0)
         if self._last_known == previous:

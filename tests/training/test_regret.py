@@ -8,6 +8,8 @@ import geo_agents
 import scripted
 from events import read_curves
 from geo_env.wrappers import RegretLogger, VectorRegretLogger, growth_exponent
+from geo_env.wrappers.curves import RegretCurves
+from geo_env.wrappers.events import EventWriter
 from runs import BASELINES
 
 
@@ -100,3 +102,14 @@ def test_learners_regret_is_sublinear_and_the_others_is_linear(
     last, exponent = max(read_curves(tmp_path)["regret/predicted_exponent"].items())
     assert episodes <= last < episodes + 16
     assert low - 1e-6 <= exponent <= high
+
+
+def test_the_last_point_of_the_gain_is_no_spike(tmp_path):
+    curves = RegretCurves(EventWriter(tmp_path), "", "")
+    points = curves.points.setdefault("gain/episode", [])
+    while curves.episodes < 1000 or points[-1][0] < curves.episodes:
+        curves.add(0, 1, None)
+    curves.add(1, 1, None)
+    curves.close()
+    (start, *_), (end, *_), (*_, gain) = points[-3:]
+    assert gain == pytest.approx(100 / (end - start)) and end - start > 9
