@@ -38,6 +38,7 @@ class Request:
 class Reply:
     text: str
     cut_off: bool  # it ran into the token limit
+    filtered: bool = False  # the provider refused the prompt, or withheld the text
 
 
 @dataclass(frozen=True)
