@@ -74,6 +74,15 @@ def cost(copies):
     return np.array([seconds, peak])
 
 
+def new_task_seconds(max_rewrites):
+    env, started = SimEnv(max_rewrites=max_rewrites), time.perf_counter()
+    for task in range(20):
+        env.reset(options={"task": task})
+        for action in range(max_rewrites):
+            env.step(1 + action)
+    return (time.perf_counter() - started) / 20
+
+
 def main() -> None:
     for name in ("GEO-Sim-v0", "GEO-Replay-v0"):
         print(f"{name}, from a new process to the first step  {start_seconds(name):.1f} s")
@@ -86,6 +95,11 @@ def main() -> None:
     native = vector_rate(gym.make_vec("GEO-Sim-v0", ENVS))
     print(f"SyncVectorEnv of {ENVS}        {looped:>10,.0f} steps/s")
     print(f"native vector form of {ENVS}   {native:>10,.0f} steps/s, {native / looped:.0f}x")
+    first = {count: new_task_seconds(count) for count in (3, 4, 5, 6)}
+    for count, seconds in first.items():
+        print(
+            f"a new task, max_rewrites={count}   {1e3 * seconds:.1f} ms, {seconds / first[3]:.1f}x"
+        )
     seconds, memory = cost(10) / cost(1)
     print(f"ten times the tasks          {seconds:.1f}x the time, {memory:.1f}x the memory")
 

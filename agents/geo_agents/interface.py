@@ -42,6 +42,16 @@ def strategy_env(env: AnyEnv) -> StrategyEnv:
     return inner
 
 
+def observed_space(env: AnyEnv) -> gym.Space[Any]:
+    """That of one episode, as it is outside any wrappers."""
+    return env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
+
+
+def keeps_shape(env: AnyEnv) -> bool:
+    """Whether each number of an observation can be taken to stand where the manual says."""
+    return observed_space(env).shape == strategy_env(env).observation_space.shape
+
+
 def action_of(strategy: Strategy, info: Mapping[str, Any]) -> int:
     """The action that applies a strategy of the pool. A rule that finds no edit stops."""
     if not info["layout"].fact_slots:

@@ -1,14 +1,15 @@
 """Train any agent, and measure it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from geo_agents.interface import Agent, action_of
+from geo_agents.wrapping import SameStep, is_transformed
 from geo_env import ConfigError, EditEnv, Strategy
 from geo_env.envs import TaskEnv
 from geo_env.envs.interface import Episodes
@@ -24,7 +25,7 @@ def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int
     if hasattr(agent, "learn"):
         agent.learn(envs, episodes)
         return
-    native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
+    envs = SameStep(envs)
     choose, update = getattr(agent, "explore", agent.act), getattr(agent, "update", None)
     observations = _rows(envs, envs.reset(seed=seed)[0])
     while episodes > 0:
@@ -65,7 +66,25 @@ def evaluate(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> NDArray[np.
     With one seed, all agents meet the same baselines and rewrites.
     """
     tasks = range(len(getattr(env.unwrapped, "tasks", ())))
+    if tasks and is_transformed(env):
+        return _gains_through_wrappers(agent, env, seed)
     return play(agent, env, tasks, seed).fair_gains()
+
+
+def _gains_through_wrappers(agent: Agent, env: gym.Env[Any, Any], seed: int) -> NDArray[np.float64]:
+    """One episode at a time, since a wrapper may remember the steps before."""
+    single, gains = cast(TaskEnv, env.unwrapped), []
+    if hasattr(agent, "look_into"):
+        agent.look_into(single)
+    for task in range(len(single.tasks)):
+        observation, info = env.reset(seed=None if task else seed, options={"task": task})
+        ended = truncated = False
+        while not (ended or truncated):
+            action = agent.act(observation, info)
+            action = action_of(action, info) if isinstance(action, Strategy) else action
+            observation, _, ended, truncated, info = env.step(action)
+        gains.append(single.episode.fair_gain())
+    return np.array(gains)
 
 
 def _rows(envs: VectorEnv[Any, Any, Any], observations: Any) -> list[Any]:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from geo_agents.interface import strategy_env
+from geo_agents.wrapping import SameStep
 from geo_env import ConfigError
 from geo_env.envs.vector import native_vector_env
 
@@ -17,7 +18,7 @@ class SB3VecEnv(VecEnv):
 
     def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
         self.envs, self._native, self._single = envs, native_vector_env(envs), strategy_env(envs)
-        self._native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
+        self._stepping = SameStep(envs)
         self.episodes_ended = 0
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
@@ -32,10 +33,12 @@ class SB3VecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, ended, _, infos = self.envs.step(self._actions)
+        observations, rewards, ended, _, infos = self._stepping.step(self._actions)
         rows = self._by_episode(infos.get("final_info", infos))
         for i in np.flatnonzero(ended):
             rows[i]["terminal_observation"] = infos["final_obs"][i]
+            if "episode" in infos:  # from RecordEpisodeStatistics, for SB3's own log
+                rows[i]["episode"] = {key: each[i] for key, each in infos["episode"].items()}
         self.episodes_ended += int(ended.sum())
         return observations, rewards.astype(np.float32), ended, rows
 

@@ -48,6 +48,9 @@ class EvaluatedEpisode:
     def render(self) -> str:
         return render_state(self.state, self.rules.settings.metric, not self.state.evaluation)
 
+    def fair_gain(self) -> float:
+        return float(EvaluatedEpisodes(self.rules, [self]).fair_gains()[0])
+
 
 @dataclass(frozen=True)
 class EvaluatedEpisodes:

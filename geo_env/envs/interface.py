@@ -71,6 +71,9 @@ class Episode(Protocol):
 
     def render(self) -> str: ...
 
+    def fair_gain(self) -> float:
+        """As `Episodes.fair_gains`."""
+
 
 class Episodes(Protocol):
     """Several, whose work is done together."""

@@ -147,6 +147,9 @@ class TableEpisode:
     def render(self) -> str:
         return render_state(self.state)
 
+    def fair_gain(self) -> float:
+        return float(TableEpisodes(self.rules, self.at).fair_gains())
+
     def regrets(self) -> NDArray[np.float64]:
         """The regret of each action from here."""
         table, at = self.rules.table, self.at

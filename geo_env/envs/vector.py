@@ -1,5 +1,6 @@
 """The forms for `gym.make_vec`, in which all episodes' work is done together."""
 
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,30 +15,35 @@ from geo_env.envs.replay import ReplayEnv
 from geo_env.envs.simulated import SimEnv
 from geo_env.envs.text import TextEnv
 from geo_env.errors import ConfigError
+from geo_env.hashing import derive_seed
 
 Single = TypeVar("Single", bound=TaskEnv, covariant=True)
 
-_MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)
+Seeds = int | Sequence[int | None] | None
 
 
 class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
     """It takes the arguments of its single form. The episodes share one seed and one budget.
 
     An episode that has ended begins anew on the next step, which ignores its action, or at once
-    with `autoreset_mode="SameStep"`. The simulator and the replay keep objects and texts out of
-    their batched info, for speed: `episodes[i].info()` has all of it.
+    with `autoreset_mode="SameStep"`, or only on `reset` with "Disabled". The simulator and the
+    replay keep objects and texts out of their batched info, for speed: `episodes[i].info()` has
+    all of it.
     """
 
     metadata = TaskEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     single_form: type[Single]
 
     def __init__(
-        self, num_envs: int = 1, autoreset_mode: AutoresetMode | str = _MODES[0], **arguments: Any
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
     ) -> None:
         if num_envs < 1:
             raise ConfigError(f"num_envs is {num_envs}. Ask for at least 1.")
-        if autoreset_mode not in (*_MODES, *(mode.value for mode in _MODES)):
-            raise ConfigError('autoreset_mode must be "NextStep" or "SameStep".')
+        if autoreset_mode not in (*AutoresetMode, *(mode.value for mode in AutoresetMode)):
+            raise ConfigError('autoreset_mode must be "NextStep", "SameStep" or "Disabled".')
         self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
         self.single: Single = self.single_form(**arguments)
         self.num_envs, self.render_mode = num_envs, self.single.render_mode
@@ -53,20 +59,45 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
             raise ConfigError("No episode has begun. Call reset() first.")
         return self._episodes
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        task = self.single.chosen_task(options)
-        super().reset(seed=seed)
-        if seed is not None:
-            self.single.rules.restart(seed)
+    def reset(self, *, seed: Seeds = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Begin all episodes anew, or those that `options["reset_mask"]` marks.
+
+        With a list of seeds, each begins on the task that its seed gives the single form.
+        """
+        options = dict(options or {})
+        where = self._reset_mask(options.pop("reset_mask", None))
+        task, shared, own = self.single.chosen_task(options), None, list[int | None]()
+        if isinstance(seed, int | np.integer) and where.all():
+            shared = int(seed)
+        elif isinstance(seed, int | np.integer):
+            own = self._own_seeds(range(seed, seed + self.num_envs))
+        elif seed is not None:
+            own = self._own_seeds(seed)
+        # Episodes that go on keep their draws, so only a whole reset restarts them.
+        if where.all() and any(each is not None for each in own):
+            shared = derive_seed(*own)
+        super().reset(seed=shared)
+        if shared is not None:
+            self.single.rules.restart(shared)
+
         tasks = self._draw(self.num_envs) if task is None else np.full(self.num_envs, task)
-        self._episodes = episodes = self.single.rules.begin_many(tasks, self.np_random)
-        return episodes.observations(), _flagged(episodes.infos(), ~episodes.ended)
+        for i, each in enumerate(own):
+            if task is None and each is not None:
+                tasks[i] = np.random.default_rng(each).integers(len(self.single.tasks))
+        if where.all():
+            episodes = self.single.rules.begin_many(tasks, self.np_random)
+        else:
+            episodes = self.episodes.renew(where, tasks[where], self.np_random)
+        self._episodes = episodes
+        return episodes.observations(), _flagged(episodes.infos(), where)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         before, everyone = self.episodes, np.ones(self.num_envs, bool)
         if isinstance(actions, str) or _length(actions) != self.num_envs:
             raise ConfigError(f"step() takes a list of {self.num_envs} actions.")
         self.single.check_actions(actions)
+        if self.metadata["autoreset_mode"] == AutoresetMode.DISABLED and before.ended.any():
+            raise ConfigError('An episode has ended. Call reset(options={"reset_mask": ended}).')
         after = self._renew(before.advance(actions, self.np_random), before.ended)
         rewards, ended, final = after.rewards, after.ended, {}
         if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and ended.any():
@@ -92,6 +123,21 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
     def _renew(self, episodes: Episodes, where: Flags) -> Episodes:
         count = int(where.sum())
         return episodes.renew(where, self._draw(count), self.np_random) if count else episodes
+
+    def _reset_mask(self, mask: Any) -> Flags:
+        where = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
+        if where.shape != (self.num_envs,) or where.dtype != bool or not where.any():
+            raise ConfigError(f"reset_mask must be {self.num_envs} booleans, and one of them True.")
+        return where
+
+    def _own_seeds(self, seeds: Any) -> list[int | None]:
+        if _length(seeds) != self.num_envs or not all(
+            seed is None or (isinstance(seed, int | np.integer) and seed >= 0) for seed in seeds
+        ):
+            raise ConfigError(
+                f"seed must be a whole number from 0, or a list of {self.num_envs} such or None."
+            )
+        return [None if seed is None else int(seed) for seed in seeds]
 
     def _draw(self, count: int) -> Positions:
         return self.np_random.integers(len(self.single.tasks), size=count)

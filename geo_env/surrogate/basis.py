@@ -15,18 +15,22 @@ _STRATEGY_AXES = 12
 
 
 class Situations(NamedTuple):
-    """A row for each state."""
+    """A row for each state. States of one task may share a single row of `features`."""
 
     features: Array
     baseline: Array
     share: Array
-    steps: Array  # how many strategies were applied
-    applied: Array  # the sum of their embeddings
+    applied: Array  # how often each of the strategies was applied
+    strategies: Array  # their embeddings
 
     def numbers(self) -> Array:
         # The ceiling and the floor of a share bend its effect on the gain.
-        progress = [self.share, np.sqrt(self.share), self.share - self.baseline, self.steps > 0]
-        return np.column_stack([self.features[:, -COMPARISONS:], *progress])
+        progress = [self.share, np.sqrt(self.share), self.share - self.baseline]
+        comparisons = self.for_each_state(self.features[:, -COMPARISONS:])
+        return np.column_stack([comparisons, *progress, self.applied.any(axis=1)])
+
+    def for_each_state(self, rows: Array) -> Array:
+        return np.broadcast_to(rows, (len(self.share), rows.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,12 @@ class Basis:
 
     def context(self, situations: Situations) -> list[Array]:
         """Four groups of columns: a constant, the numbers, the topic and the strategies applied."""
-        applied = situations.applied - situations.steps[:, None] * self.strategy_mean
+        topics = (situations.features[:, :-COMPARISONS] - self.task_mean) @ self.task_axes
         return [
-            np.ones((len(applied), 1)),
+            np.ones((len(situations.share), 1)),
             (situations.numbers() - self.number_mean) * self.number_scale,
-            (situations.features[:, :-COMPARISONS] - self.task_mean) @ self.task_axes,
-            applied @ self.strategy_axes,
+            situations.for_each_state(topics),
+            situations.applied @ self.strategy(situations.strategies)[1],
         ]
 
     def strategy(self, embeddings: Array) -> list[Array]:

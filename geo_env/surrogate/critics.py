@@ -14,6 +14,7 @@ from geo_env.errors import ConfigError, ModelError
 from geo_env.models.cache import CacheLocation, CallCache
 from geo_env.plugins import call_factory, is_factory_name
 from geo_env.strategies import Strategy
+from geo_env.surrogate.chains import Chains
 from geo_env.surrogate.edit_critic import EDIT_CRITIC_FILE, EditCritic
 from geo_env.surrogate.fast_critic import CRITIC_FILE, FastCritic
 
@@ -56,6 +57,7 @@ class Pessimistic:
                 "fast critic. Set it to 0."
             )
         self._critic, self._multiple = critic, multiple
+        self.takes_chains = getattr(critic, "takes_chains", False)
 
     def predict(
         self, states: Sequence[State], strategies: Sequence[Strategy]
@@ -68,10 +70,13 @@ def predict_shares(
     critic: GainModel, states: Sequence[State], strategies: Sequence[Strategy]
 ) -> NDArray[np.float64]:
     """The share after each strategy, from 0 to 1: a row for each state."""
+    shares = states.shares if isinstance(states, Chains) else [state.share for state in states]
+    if not getattr(critic, "takes_chains", False):
+        states = list(states)
     gains = np.asarray(critic.predict(states, strategies), dtype=float)
     if gains.shape != (len(states), len(strategies)) or not np.isfinite(gains).all():
         raise ModelError(
             "A critic's predict must return finite gains, with a row for each state and a column "
             "for each strategy."
         )
-    return np.asarray(gains + [[state.share] for state in states]).clip(0, 1)
+    return np.asarray(gains + np.reshape(shares, (-1, 1))).clip(0, 1)

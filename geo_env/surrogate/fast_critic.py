@@ -1,11 +1,11 @@
 """A critic that trains in seconds and predicts in microseconds."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from geo_env.scoring import Metric
 from geo_env.storage import read_arrays, write_arrays
 from geo_env.strategies import Strategy
 from geo_env.surrogate.basis import Array, Basis, Situations
+from geo_env.surrogate.chains import Chains
 from geo_env.surrogate.recording import Recording
 from geo_env.surrogate.recording_file import load_recording
 from geo_env.surrogate.ridge import fit_heads
@@ -44,6 +45,8 @@ class FastCritic:
     Make one with `fit` or `load`. The encoder is loaded only for a strategy or a task that comes
     without its embedding.
     """
+
+    takes_chains: ClassVar[bool] = True
 
     layout: Layout
     metric: Metric
@@ -99,8 +102,7 @@ class FastCritic:
         rng, vectors = np.random.default_rng(seed), np.array(list(pool.values()))
         embeddings = {strategy.id: vector for strategy, vector in pool.items()}
         states = [labelled.state for labelled in labels]
-        applied = [[embeddings[s.id] for s in state.applied] for state in states]
-        situations = _situations(states, applied, vectors.shape[1])
+        situations = _situations(states, lambda each: embeddings[each.id], vectors.shape[1])
         basis = Basis.fit(situations, vectors)
         context, strategy = basis.context(situations), basis.strategy(vectors)
 
@@ -217,9 +219,14 @@ class FastCritic:
         return state if len(state.features) else _with_features(state, self._encoder)
 
     def _situations(self, states: Sequence[State]) -> Situations:
-        applied = [list(map(self._embed, state.applied)) for state in states]
-        featured = list(map(self._with_features, states))
-        return _situations(featured, applied, len(self.basis.strategy_mean))
+        width = len(self.basis.strategy_mean)
+        if not isinstance(states, Chains):
+            return _situations(list(map(self._with_features, states)), self._embed, width)
+        return self._situations([states.start])._replace(
+            share=states.shares,
+            applied=states.used.astype(float),
+            strategies=np.array(list(map(self._embed, states.pool))),
+        )
 
     def _inputs(
         self, states: Sequence[State], strategies: Sequence[Strategy]
@@ -240,16 +247,24 @@ def _with_features(state: State, encoder: SentenceEncoder) -> State:
     return replace(state, features=TaskFeatures(encoder)(state.task))
 
 
-def _situations(states: Sequence[State], applied: Sequence[list[Array]], width: int) -> Situations:
+def _situations(
+    states: Sequence[State], embed: Callable[[Strategy], Array], width: int
+) -> Situations:
     features = np.array([state.features for state in states], float)
     if states and features.shape[1] != 2 * width + COMPARISONS:
         raise ConfigError("These features come from another encoder. Pass that of the critic.")
+    known = list(dict.fromkeys(strategy for state in states for strategy in state.applied))
+    columns = {strategy: column for column, strategy in enumerate(known)}
+    applied = np.zeros((len(states), len(known)))
+    for row, state in enumerate(states):
+        for strategy in state.applied:
+            applied[row, columns[strategy]] += 1
     return Situations(
         features.reshape(len(states), 2 * width + COMPARISONS),
         np.array([state.baseline for state in states]),
         np.array([state.share for state in states]),
-        np.array([len(vectors) for vectors in applied], float),
-        np.array([sum(vectors, np.zeros(width)) for vectors in applied]).reshape(-1, width),
+        applied,
+        np.array(list(map(embed, known))).reshape(-1, width),
     )
 
 

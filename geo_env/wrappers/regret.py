@@ -38,8 +38,11 @@ class _Observer:
         self.curves = logdir
         self._regrets = np.zeros(0)
 
-    def begin(self, count: int) -> None:
-        self._regrets = np.zeros(count)
+    def begin(self, count: int, where: Flags | None = None) -> None:
+        if where is None or len(self._regrets) != count:
+            self._regrets = np.zeros(count)
+        else:
+            self._regrets[where] = 0
 
     def step(self, infos: Info, ended: Flags) -> None:
         """`infos` has a sequence for each key."""
@@ -107,8 +110,9 @@ class VectorRegretLogger(VectorWrapper):
         self.curves, self._on_step = self._observer.curves, on_step
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        where = (options or {}).get("reset_mask")  # an inner wrapper may remove it
         result = self.env.reset(seed=seed, options=options)
-        self._observer.begin(self.num_envs)
+        self._observer.begin(self.num_envs, where)
         return result
 
     def step(self, actions: Any) -> tuple[Any, Any, NDArray[Any], NDArray[Any], Info]:

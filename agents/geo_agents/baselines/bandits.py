@@ -1,16 +1,18 @@
 """Contextual bandits: a linear model of the next reward for each strategy, or for all edits."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from geo_agents.baselines.base import Baseline
-from geo_agents.interface import AnyEnv, strategy_env
+from geo_agents.interface import AnyEnv, keeps_shape, observed_space, strategy_env
 from geo_env import ConfigError
 from geo_env.core.features import COMPARISONS
 from geo_env.envs.edit_rules import slot_rows
@@ -22,6 +24,8 @@ Array = NDArray[np.float64]
 
 _FILE = "bandit.npz"
 _FORMAT = ("geo-bandit", 1)
+# A wrapper's observation of up to so many numbers is read whole, and a longer one is projected.
+_MOST_KEPT = 160
 
 
 class BanditSettings(Settings):
@@ -63,20 +67,25 @@ class _LinearBandit(Baseline[BanditSettings]):
 
     def _contexts(self, observation: Any) -> Array:
         """Strategies have a model each and share a context. With edits it is the other way."""
-        if self.layout.fact_slots:
+        if not self._projection.size:
             return edit_inputs(slot_rows(observation), self.layout.fact_slots, observation[-1])
-        return np.asarray(observation @ self._projection + self._constant)[None]
+        return np.asarray(np.ravel(observation) @ self._projection + self._constant)[None]
 
     def _prepare(self, env: AnyEnv) -> None:
         single, reduced = strategy_env(env), self.settings.dimensions
         if single.settings.reward == "final" and single.settings.max_rewrites > 1:
             raise ConfigError(f'{self.kind} learns from each step\'s reward. Set reward="step".')
-        if self.layout.fact_slots:
+        if self.layout.fact_slots and keeps_shape(env):
             self._projection = self._constant = np.zeros(0)
             self._begin(1, EDIT_INPUTS)
             return
-        (width,), arms = single.observation_space.shape or (0,), len(single.pool)
-        kept = np.arange(single.task_features - COMPARISONS, single.task_features + arms + 2)
+        if not isinstance(space := observed_space(env), gym.spaces.Box):
+            raise ConfigError(f"{self.kind} reads an array of numbers. Add FlattenObservation.")
+        width, arms = math.prod(space.shape), single.last_action
+        if keeps_shape(env):
+            kept = np.arange(single.task_features - COMPARISONS, single.task_features + arms + 2)
+        else:
+            kept = np.arange(width if width <= _MOST_KEPT else 0)
         size = reduced + len(kept) + 1
         self._projection = np.zeros((width, size))
         self._projection[:, :reduced] = self._rng.normal(size=(width, reduced)) / np.sqrt(

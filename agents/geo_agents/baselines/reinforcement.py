@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from gymnasium.vector import VectorEnv
 
 from geo_agents.baselines.base import Baseline
-from geo_agents.interface import strategy_env
+from geo_agents.interface import keeps_shape, strategy_env
 from geo_env import ConfigError, StorageError
 from geo_env.plugins import OpenSettings
 from geo_env.storage import write_file
@@ -53,7 +53,7 @@ class _SB3Agent(Baseline[OpenSettings]):
             # Gains are not discounted, and so small a network is fastest on a CPU.
             arguments: dict[str, Any] = {"gamma": 1.0, "device": "cpu", "seed": self._seed}
             arguments |= self._defaults(episodes, envs.num_envs) | self.settings.model_dump()
-            if facts := self.layout.fact_slots:
+            if facts := self.layout.fact_slots * keeps_shape(envs):
                 shape = {"fact_slots": facts} | arguments.get("policy_kwargs", {})
                 arguments["policy_kwargs"] = shape
             try:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from geo_env.core import GainModel, State
 from geo_env.strategies import Strategy
 from geo_env.surrogate import predict_shares
+from geo_env.surrogate.chains import Chains
 from geo_env.surrogate.tables.table import Index, ShareTable
 from geo_env.surrogate.tables.tree import ChainTree
 
@@ -31,18 +32,8 @@ class PredictedTable(ShareTable):
         start, tree = self.starts[task], self.tree
         shares = np.full(len(tree.chains), start.baseline)
         for first, end in pairwise([0, *tree.ends[: min(len(tree.ends) - 1, len(self._pool))]]):
-            states = [
-                State(
-                    task=start.task,
-                    text=self.text(task, node),
-                    features=start.features,
-                    applied=self.applied[node],
-                    baseline=start.baseline,
-                    share=share,
-                )
-                for node, share in enumerate(shares[first:end].tolist(), start=first)
-            ]
+            unused, applied = tree.unused[first:end, 1:], self.applied[first:end]
+            states = Chains(start, self._pool, ~unused, shares[first:end], applied)
             predicted = predict_shares(self._critic, states, self._pool)
-            unused = tree.unused[first:end, 1:]
             shares[tree.child[first:end, 1:][unused]] = predicted[unused]
         return shares
