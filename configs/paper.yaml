@@ -1,15 +1,19 @@
 # Section 5.1 and Table 6 of the AgenticGEO paper. It needs GPUs for critic and evolver, and
 # `vllm serve Qwen/Qwen2.5-32B-Instruct`. See docs/vllm.md, and try --dry-run first.
+# The paper states no sampling, so that follows its authors' code: top_p is 1, answers have up to
+# 1024 tokens at a temperature of 0.5, and rewrites are greedy.
 agent: agenticgeo
 dataset: geo-bench
 engine:
   model: http://127.0.0.1:8000/v1
   served_model: Qwen/Qwen2.5-32B-Instruct
   concurrency: 64
+  max_tokens: 1024
 rewriter:
   model: http://127.0.0.1:8000/v1
   served_model: Qwen/Qwen2.5-32B-Instruct
   concurrency: 64
+  temperature: 0
 samples: 5
 # Layer 17 is the one that BERTScore's authors chose for this model.
 fidelity: {action: report, bertscore: FacebookAI/roberta-large, bertscore_layer: 17}

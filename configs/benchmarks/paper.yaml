@@ -2,6 +2,7 @@
 base: paper
 seeds: 5
 agents: [paper, agenticgeo]
+sft: {candidates: 1}  # greedy rewrites are all alike
 arenas:
   e_commerce: {dataset: e-commerce, split: test}
   llama:

@@ -14,6 +14,8 @@ from geo_env.hashing import derive_seed, fingerprint
 from geo_env.models.interface import Completion, Reply, Request
 from geo_env.models.ledger import Account
 from geo_env.models.server_connection import ListedModel, ServerConnection
+from geo_env.models.server_quirks import Action, is_filtered
+from geo_env.models.server_sampling import changes_replies, plain_sampling
 from geo_env.models.settings import ModelSettings
 from geo_env.models.token_bounds import estimate_tokens, fewest_tokens, most_tokens
 from geo_env.scoring import strip_reasoning
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_CONTEXT_LENGTH = 4096
 _MOST_FRUITLESS_ROUNDS = 3
+_FILTERED = Reply("", cut_off=False, filtered=True)
 
 
 class _Part(BaseModel):
@@ -66,10 +69,14 @@ class ServerModel:
         model = self._choose_model()
         self.name = model.id
         self.context_length = self._usable_context(model)
-        shaping = {"max_n", "max_tokens_field", "omit", "reasoning_tokens", "extra_body"}
-        self.identity = "server/" + fingerprint(
-            self._server.url, model.id, model.root, settings.model_dump(include=shaping)
+        self._sampling = plain_sampling(settings, model)
+        self._adjustments: set[Action] = set()  # what the server's refusals have called for
+        shaping = settings.model_dump(
+            include={"max_n", "max_tokens_field", "omit", "reasoning_tokens", "extra_body"}
         )
+        if changes_replies(self._sampling, self._server.url, model):
+            shaping["sampling"] = self._sampling
+        self.identity = "server/" + fingerprint(self._server.url, model.id, model.root, shaping)
 
     def count_tokens(self, text: str) -> int:
         """An estimate. Trimming counts dozens of times a request, too often to ask a server."""
@@ -122,6 +129,7 @@ class ServerModel:
         wanted = 1 if greedy else request.n
         replies: list[Reply] = []
         prompt_tokens = reply_tokens = rounds = fruitless = 0
+        read: Sequence[Reply | str]
         problem = "no choices. Check the server's log."
         while len(replies) < wanted and fruitless < _MOST_FRUITLESS_ROUNDS:
             seed = derive_seed(request.seed, "round", rounds) if rounds else request.seed
@@ -129,9 +137,11 @@ class ServerModel:
             with account.ledger.holding(most_tokens(request.text) + n * self._most_reply(request)):
                 if abandoned.is_set():
                     raise ModelError("The batch was interrupted.")
-                body = self._body(request, n, seed)
-                chat = self._server.post("chat/completions", body, _Chat, stop)
-                read = [self._read(choice) for choice in chat.choices[:n]]
+                chat = self._ask(request, n, seed, stop)
+                if chat is None:
+                    chat, read = _Chat(choices=[]), [self._filtered()] * (wanted - len(replies))
+                else:
+                    read = [self._read(choice) for choice in chat.choices[:n]]
                 usable = [reply for reply in read if isinstance(reply, Reply)]
                 usage = chat.usage or _Usage()
                 asked = usage.prompt_tokens or estimate_tokens(request.text)
@@ -155,6 +165,25 @@ class ServerModel:
         replies *= request.n // wanted
         return Completion(tuple(replies), prompt_tokens, reply_tokens, rounds)
 
+    def _ask(self, request: Request, n: int, seed: int, stop: threading.Event) -> _Chat | None:
+        """Up to `n` samples, in a request that the server takes. None if it filters the prompt."""
+        while True:
+            body = self._body(request, n, seed)
+            possible = {
+                Action.FILTERED: True,
+                Action.JOIN_SYSTEM: len(body["messages"]) > 1,
+                Action.ONE_SAMPLE: "n" in body,
+                Action.DROP_TOP_P: "top_p" in body and "top_p" in self._sampling,
+            }
+            actions = {action for action, applies in possible.items() if applies}
+            outcome = self._server.post("chat/completions", body, _Chat, stop, actions)
+            if isinstance(outcome, _Chat):
+                return outcome
+            if outcome is Action.FILTERED:
+                return None
+            self._adjustments.add(outcome)
+            self._warn_once(f"{self.name} refused a request as it was, so {outcome.value}.")
+
     def _most_reply(self, request: Request) -> int:
         limit = self.context_length if "max_tokens" in self._settings.omit else request.max_tokens
         return limit + self._settings.reasoning_tokens
@@ -162,8 +191,14 @@ class ServerModel:
     def _body(self, request: Request, n: int, seed: int) -> dict[str, Any]:
         settings = self._settings
         body: dict[str, Any] = {"model": self.name, "messages": request.messages}
-        if n > 1:
+        if Action.JOIN_SYSTEM in self._adjustments:
+            joined = "\n\n".join(message["content"] for message in request.messages)
+            body["messages"] = [{"role": "user", "content": joined}]
+        if n > 1 and Action.ONE_SAMPLE not in self._adjustments:
             body["n"] = n
+        body |= self._sampling
+        if Action.DROP_TOP_P in self._adjustments:
+            del body["top_p"]
         if "max_tokens" not in settings.omit:
             body[settings.max_tokens_field] = request.max_tokens + settings.reasoning_tokens
         if "temperature" not in settings.omit:
@@ -177,9 +212,8 @@ class ServerModel:
         message, reason = choice.message or _Message(), choice.finish_reason
         if reason in ("abort", "error"):
             return f"finish_reason {reason!r}. Check the server's log."
-        if reason == "content_filter" or message.refusal:
-            self._warn_once(f"{self.name} refused a prompt. Such replies count as empty.")
-            return Reply("", cut_off=False)
+        if is_filtered(reason or "") or message.refusal:
+            return self._filtered()
         content = message.content
         if isinstance(content, list):
             content = "".join(part.text for part in content if part.type == "text")
@@ -193,6 +227,10 @@ class ServerModel:
             )
         return "null content. Check the server's log." if content is None else Reply("", False)
 
+    def _filtered(self) -> Reply:
+        self._warn_once(f"{self.name} refused a prompt, or withheld its reply. It is not scored.")
+        return _FILTERED
+
     def _refuse_cut_prompt(self, request: Request, reported: int | None) -> None:
         fewest = fewest_tokens(request.text)
         if self._settings.detect_cut_prompts and reported and reported < 0.9 * fewest:
@@ -203,7 +241,8 @@ class ServerModel:
             )
 
     def _choose_model(self) -> ListedModel:
-        listed, name = self._server.list_models(), self._settings.served_model
+        name = self._settings.served_model
+        listed = self._server.list_models(needed=not name)
         if name:
             # Lists omit aliases, so only a request can tell that a name is unknown.
             return next((model for model in listed if model.id == name), ListedModel(id=name))

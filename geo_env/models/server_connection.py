@@ -8,14 +8,15 @@ import json
 import logging
 import os
 import random
-import re
 import threading
+from collections.abc import Container
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
 
 from geo_env.errors import ConfigError, ModelError
+from geo_env.models.server_quirks import UNCODED, Action, Quirk, quirk_of
 from geo_env.models.server_transport import NoResponse, Response, Transport
 
 log = logging.getLogger(__name__)
@@ -27,28 +28,27 @@ _FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30.0
 _LONGEST_RETRY_AFTER = 120.0
 
-# The first pattern that a refusal matches gives the remedy.
-_REMEDIES = {
-    r"context|too long|max_model_len|too many tokens": (
-        "The prompt seems too long. Set context_length to what the server allows, or below "
-        "that if it is already so."
-    ),
-    r"max_completion_tokens": "Set max_tokens_field: max_completion_tokens.",
-    r"temperature": "If this model takes no temperature, set omit: [temperature].",
-    r"max_tokens": "Lower the length of a reply, or set omit: [max_tokens].",
-    r"\bseed\b": "If this server takes no seed, set omit: [seed].",
-    r"(?<!\\)\bn\b|n_cmpl|slots": "Set max_n to the most samples that a request may ask for.",
-}
-
 
 class ListedModel(BaseModel):
     id: str
     root: str | None = None  # vLLM: the weights behind the name
     max_model_len: int | None = None
+    owned_by: str | None = None
 
 
 class _Listing(BaseModel):
     data: list[ListedModel]
+
+
+class _Error(BaseModel, extra="allow"):
+    code: Any = None
+
+
+class _Outcome(BaseModel):
+    """A reply or one of its choices, as far as it reports an error."""
+
+    error: _Error | str | None = None
+    choices: list["_Outcome"] | None = None
 
 
 class ServerConnection:
@@ -63,7 +63,7 @@ class ServerConnection:
         self.url = url.rstrip("/") + ("" if urlsplit(url).path.strip("/") else "/v1")
         self._transport = Transport(self.url, self._key, concurrency)
 
-    def list_models(self) -> list[ListedModel]:
+    def list_models(self, needed: bool) -> list[ListedModel]:
         """The first contact. The list is empty if the server has no usable one."""
         attempt = 0
         while True:
@@ -74,10 +74,10 @@ class ServerConnection:
                         f"Cannot reach {self.url}: {self._describe(response)}. Check the URL, and "
                         "that the server has finished starting."
                     )
-            elif response.status == 401 or response.is_redirect:
-                raise self._refusal(response)
+            elif response.is_redirect or self._lacks_key(response, needed):
+                raise self._refusal(response, _quirk(response))
             # A list that is only busy must not pass for missing: the context would change.
-            elif response.status in (500, 501) or not _is_transient(response):
+            elif response.status in (500, 501) or _quirk(response).action is not Action.RETRY:
                 listing = _parse(response, _Listing)
                 self._listed = listing.data if listing else []
                 return self._listed
@@ -85,18 +85,28 @@ class ServerConnection:
             attempt += 1
 
     def post(
-        self, path: str, body: dict[str, Any], shape: type[Shape], stop: threading.Event
-    ) -> Shape:
-        """Setting `stop` ends the retries."""
+        self,
+        path: str,
+        body: dict[str, Any],
+        shape: type[Shape],
+        stop: threading.Event,
+        possible: Container[Action] = (),
+    ) -> Shape | Action:
+        """The reply, or the `possible` action that a refusal calls for. `stop` ends the retries."""
         # ASCII, so that a stray surrogate in a scraped page cannot fail to encode.
         content, attempt = json.dumps(body).encode(), 0
         while True:
             response = self._transport.send(path, content, self._timeout)
             if isinstance(response, Response):
+                response = _with_status_of_its_error(response)
                 if (parsed := _parse(response, shape)) is not None:
                     return parsed
-                if not (response.is_success or _is_transient(response)):
-                    raise self._refusal(response)
+                if not response.is_success:
+                    quirk = _quirk(response, possible)
+                    if quirk.action is Action.STOP:
+                        raise self._refusal(response, quirk)
+                    if quirk.action is not Action.RETRY:
+                        return quirk.action
             self._wait_or_give_up(attempt, response, stop)
             attempt += 1
 
@@ -129,24 +139,22 @@ class ServerConnection:
             "the server. If it is only busy, lower concurrency, or raise timeout or retries."
         )
 
-    def _refusal(self, response: Response) -> ModelError:
-        status = response.status
-        if status in (401, 403):
+    def _lacks_key(self, listing: Response, needed: bool) -> bool:
+        """Some providers refuse the list to a key that is good for requests. vLLM never does."""
+        from_vllm = listing.content.replace(b" ", b"") == b'{"error":"Unauthorized"}'
+        return listing.status == 401 and (needed or from_vllm or not self._key)
+
+    def _refusal(self, response: Response, quirk: Quirk) -> ModelError:
+        key = (
+            f"Check the key in {self._key_variable}, and that it may use this model."
+            if self._key
+            else "Put the key in an environment variable, and name that in api_key_env."
+        )
+        remedy = quirk.remedy.format(key=key, models=self.advice_on_models())
+        if remedy == key:
             # Without the body, in which some servers quote a part of the key.
-            remedy = (
-                f"Check the key in {self._key_variable}, and that it may use this model."
-                if self._key
-                else "Put the key in an environment variable, and name that in api_key_env."
-            )
+            status = response.status or 200
             return ModelError(f"{self.url} refused access (HTTP {status}). {remedy}")
-        if response.is_redirect:
-            remedy = "Redirects are not followed. Give the final URL."
-        elif status == 404:
-            remedy = self.advice_on_models()
-        else:
-            said = response.text.lower()
-            remedies = (text for pattern, text in _REMEDIES.items() if re.search(pattern, said))
-            remedy = next(remedies, "Check served_model and extra_body.")
         return ModelError(f"{self.url} refused a request: {self._describe(response)}. {remedy}")
 
     def _describe(self, fault: Response | NoResponse) -> str:
@@ -155,7 +163,7 @@ class ServerConnection:
         elif fault.is_success:
             text = f"malformed reply {fault.text}"
         else:
-            text = f"HTTP {fault.status} {fault.text}"
+            text = f"HTTP {fault.status or 200} {fault.text}"
         if self._key:
             text = text.replace(self._key, "***")
         return " ".join(text.split())[:400]
@@ -178,5 +186,21 @@ def _parse(response: Response, shape: type[Shape]) -> Shape | None:
         return None
 
 
-def _is_transient(response: Response) -> bool:
-    return response.status in (408, 409, 429) or response.status >= 500
+def _quirk(response: Response, possible: Container[Action] = ()) -> Quirk:
+    return quirk_of(response.status, response.text, response.retry_after > 0, possible)
+
+
+def _with_status_of_its_error(response: Response) -> Response:
+    """A gateway that has already sent its 200 reports a later failure in the body."""
+    outcome = _parse(response, _Outcome) if b'"error"' in response.content else None
+    if outcome is None:
+        return response
+    errors = [choice.error for choice in outcome.choices or ()]
+    error = outcome.error or (errors[0] if errors and all(errors) else None)
+    if not error:
+        return response
+    code = str(getattr(error, "code", ""))
+    status = int(code) if code in map(str, range(400, 600)) else UNCODED
+    # Without the choices, whose words would pass for the error's.
+    said = json.dumps({"error": error if isinstance(error, str) else error.model_dump()})
+    return Response(status, said.encode(), response.retry_after)

@@ -6,6 +6,7 @@ replies wait to be read, and a fast server stands idle.
 
 import os
 import queue
+import re
 from dataclasses import dataclass
 from typing import cast
 from urllib.parse import urlsplit
@@ -15,13 +16,14 @@ import pycurl
 
 _CONNECT_SECONDS = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_RETRY_AFTER_MS = re.compile(rb"(?im)^retry-after-ms:[ \t]*(\d+(?:\.\d+)?)\s*$")
 
 
 @dataclass(frozen=True)
 class Response:
     status: int
     content: bytes
-    retry_after: int  # seconds, or 0
+    retry_after: float  # seconds, or 0
 
     @property
     def text(self) -> str:
@@ -60,9 +62,12 @@ class Transport:
             curl.setopt(pycurl.URL, f"{self._url}/{path}".encode())
             curl.setopt(pycurl.TIMEOUT_MS, max(1, round(1000 * timeout)))
             curl.setopt(*((pycurl.HTTPGET, True) if body is None else (pycurl.POSTFIELDS, body)))
+            headers: list[bytes] = []
+            curl.setopt(pycurl.HEADERFUNCTION, headers.append)
             content = curl.perform_rb()
             status, wait = curl.getinfo(pycurl.RESPONSE_CODE), curl.getinfo(pycurl.RETRY_AFTER)
-            return Response(status, content, wait)
+            finer = _RETRY_AFTER_MS.search(b"".join(headers))
+            return Response(status, content, float(finer[1]) / 1000 if finer else wait)
         except pycurl.error as error:
             code, reason = cast(tuple[int, str], error.args)
             hang_ups = pycurl.E_GOT_NOTHING, pycurl.E_RECV_ERROR, pycurl.E_PARTIAL_FILE

@@ -77,6 +77,9 @@ class ModelSettings(Settings):
     # Hosted reasoning models want the other name for the limit, and refuse some fields.
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     omit: tuple[Literal["max_tokens", "seed", "temperature"], ...] = ()
+    # "plain" samples by temperature alone, as in this process. "server" leaves top_p, top_k and
+    # the penalties to the server.
+    sampling: Literal["plain", "server"] = "plain"
     # Added to every reply's limit, since reasoning counts against it.
     reasoning_tokens: NonNegativeInt = 0
     # More fields for every request, such as reasoning_effort.

@@ -275,7 +275,6 @@ class TestFaults:
             (400, "This model's maximum context length is 2048", "Set context_length"),
             (400, "Use 'max_completion_tokens' instead of 'max_tokens'", "max_tokens_field"),
             (400, "Unsupported value: 'temperature'", r"omit: \[temperature\]"),
-            (400, "'n' must be at most 1", "max_n"),
             (422, "Strange\n", "extra_body"),
         ],
     )
@@ -339,8 +338,8 @@ class TestReplies:
             (choice([{"type": "thinking"}, {"type": "text", "text": "Yes"}]), Reply("Yes", False)),
             (choice("Yes, and", "length"), Reply("Yes, and", True)),
             (choice("Yes yes yes", "repetition"), Reply("Yes yes yes", True)),
-            (choice("Well", "content_filter"), Reply("", False)),
-            (choice(None, refusal="No."), Reply("", False)),
+            (choice("Well", "content_filter"), Reply("", False, filtered=True)),
+            (choice(None, refusal="No."), Reply("", False, filtered=True)),
         ],
     )
     def test_the_answer_is_read_without_reasoning(self, server, sent, reply):

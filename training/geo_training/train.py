@@ -35,7 +35,7 @@ from geo_training.results.schema import (
     row_of,
 )
 from geo_training.results.statistics import estimate
-from geo_training.resuming.folder import claim, holds
+from geo_training.resuming.folder import claim, continued, holds
 from geo_training.world import RunWorld, World
 
 _CURVES = ("gain/episode", "gain/held_out", "regret/cumulative")
@@ -54,6 +54,7 @@ def train(
     shares its cache.
     """
     folder = Path(out).expanduser()
+    config = continued(folder, config)
     if holds(folder, config) and (finished := summary.read_finished(folder)):
         return finished
     with closing(RunWorld(config, lender)) as world:

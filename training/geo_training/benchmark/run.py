@@ -23,7 +23,7 @@ from geo_training.results.report import write_report
 from geo_training.results.schema import NOOP, ArenaResults, Learned, Results, Run, row_of
 from geo_training.results.standings import by_gain
 from geo_training.results.summary import load_results
-from geo_training.resuming.folder import BENCHMARK_FILE, changes_from, claim
+from geo_training.resuming.folder import BENCHMARK_FILE, changes_from, claim, continued
 from geo_training.train import Trainer, train
 from geo_training.world import RunWorld, World
 
@@ -46,8 +46,9 @@ def benchmark(
     config: BenchmarkConfig, out: str | os.PathLike[str], display: Display | None = None
 ) -> Results:
     """Run what `out` does not hold yet, and write the results, tables and report there."""
-    with closing(World(config)) as shared:
-        return _Benchmark(shared, Path(out).expanduser(), display or Display()).run()
+    folder = Path(out).expanduser()
+    with closing(World(continued(folder, config, BENCHMARK_FILE))) as shared:
+        return _Benchmark(shared, folder, display or Display()).run()
 
 
 class _Benchmark:

@@ -22,7 +22,7 @@ from geo_training.calibrate.fitting import refit
 from geo_training.config import CalibrateConfig
 from geo_training.results.statistics import Estimate, estimate
 from geo_training.results.tables import Table, markdown
-from geo_training.resuming.folder import claim
+from geo_training.resuming.folder import claim, continued
 from geo_training.world import World
 
 _FEWEST_TASKS = 10
@@ -62,6 +62,7 @@ def calibrate(
         config or CalibrateConfig(),
         display or Display(),
     )
+    config = continued(folder, config, _CONFIG_FILE)
     with closing(World(config)) as world:
         if answers is not None:
             examples, name = _read(Path(answers).expanduser(), config), Path(answers).name

@@ -17,6 +17,7 @@ from geo_training.config import RecordConfig
 from geo_training.recording.provenance import provenance
 from geo_training.recording.recorder import Recorder
 from geo_training.resuming.differences import differences
+from geo_training.resuming.sampling import as_begun
 from geo_training.world import World, refuse_overlap
 
 # Saving rewrites the whole file, so it may take only this part of the time.
@@ -30,6 +31,8 @@ def record(
     path = Path(out).expanduser()
     if path.is_dir() or not (path.suffix or path.exists()):
         path /= RECORDING_FILE
+    if path.is_file():
+        config = as_begun(load_recording(path).provenance, config, path)
     world = World(config)
     train, test = world.tasks("train"), world.tasks("test")
     if not train + test:

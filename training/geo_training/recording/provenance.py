@@ -11,6 +11,7 @@ from geo_env.rewriting import LMRewriter, RewriteRequest, RewriterSettings
 from geo_env.settings import Settings
 from geo_training.config import RecordConfig
 from geo_training.resuming.differences import MAY_CHANGE
+from geo_training.resuming.sampling import sets_sampling
 
 
 def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
@@ -34,7 +35,8 @@ def provenance(config: RecordConfig, evaluator: Evaluator) -> dict[str, Any]:
 def _described(name: str, settings: Settings, usual: Settings) -> dict[str, Any]:
     """The format lists a language model's `usual` settings for a user's own model too."""
     layers = (usual, settings) if isinstance(settings, PluginSettings) else (settings,)
-    dumps = (layer.model_dump(mode="json", exclude=MAY_CHANGE) for layer in layers)
+    unlisted = MAY_CHANGE if sets_sampling(settings) else MAY_CHANGE | {"sampling"}
+    dumps = (layer.model_dump(mode="json", exclude=unlisted) for layer in layers)
     return {key: value for dump in dumps for key, value in dump.items()} | {"name": name}
 
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from geo_env.models.settings import VLLM_PACING
+from geo_env.models.settings import VLLM_PACING, ModelSettings
 from geo_env.settings import Settings
+from geo_training.resuming.sampling import sets_sampling
 
 # These decide no result, and an error may have asked the user to change them.
 MAY_CHANGE = VLLM_PACING | {
@@ -39,6 +40,10 @@ def decisive(settings: Settings) -> dict[str, Any]:
                 found[name] = dumped
         elif (group := decisive(value)) or type(value) is not type(default):
             found[name] = group
+    if isinstance(settings, ModelSettings):
+        # The older names belong to work under a server's own sampling.
+        found.pop("sampling", None)
+        found |= {"sampling": settings.sampling} if sets_sampling(settings) else {}
     return found
 
 

@@ -1,8 +1,10 @@
 """The folder that a run or a benchmark writes to, and the config that it began with."""
 
+import os
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
@@ -12,9 +14,12 @@ from geo_env.storage import write_file
 from geo_training.config import RunConfig, WorldConfig
 from geo_training.config_files import read_file
 from geo_training.resuming.differences import differences
+from geo_training.resuming.sampling import as_begun, with_sampling_of
 
 RUN_FILE, BENCHMARK_FILE = "config.yaml", "benchmark.yaml"
 _LOCK_FILE = ".lock"
+
+Config = TypeVar("Config", bound=WorldConfig)
 
 
 @contextmanager
@@ -26,6 +31,13 @@ def claim(
         text = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
         write_file(folder / file, text.encode())
         yield
+
+
+def continued(folder: Path, config: Config, file: str = RUN_FILE) -> Config:
+    """`config`, with the sampling that the work in `folder` began with."""
+    if not os.path.isfile(folder / file):  # noqa: PTH113 (`claim` reports an unusable folder)
+        return config
+    return as_begun(read_file(str((folder / file).resolve())), config, folder)
 
 
 def holds(folder: Path, config: RunConfig) -> bool:
@@ -40,7 +52,8 @@ def changes_from(
     folder: Path, config: WorldConfig, file: str = RUN_FILE, free: Set[str] = frozenset()
 ) -> str:
     """A setting that did not exist when the folder was written counts as its default."""
-    stored = type(config).parse(read_file(str((folder / file).resolve())), str(folder / file))
+    values = read_file(str((folder / file).resolve()))
+    stored = with_sampling_of(values, type(config).parse(values, str(folder / file)))
     idle = {*free, *(config.unread() if isinstance(config, RunConfig) else ())}
     before, now = (each.model_dump(mode="json", exclude=idle) for each in (stored, config))
     return differences(before, now)
