@@ -2,7 +2,8 @@
 
 import json
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from geo_env.models import Reply
 from geo_env.rewriting.interface import Rewrite
@@ -11,6 +12,7 @@ from geo_env.terms import content_terms
 
 _MIN_LENGTH = 0.1  # of the original's content words
 _MIN_OVERLAP = 0.15  # of the smaller of the two vocabularies
+_MAX_WRAPPERS = 50  # each costs a pass over the reply
 
 _THING = r"(?:document|text|version|passage|article|content|paragraph|page|source|rewrite)"
 _CHANGED = r"(?:re-?written|revised|edited|updated|improved|optimi[sz]ed|simplified|new|final)"
@@ -54,7 +56,7 @@ _AFTERWORD = _pattern(
 )
 # A later paragraph that opens by speaking of "the text".
 _REMARK = _pattern(rf"\n\n[^\n.]{{0,40}}?\b(?:this|the) (?:original |{_CHANGED} )?text\b")
-_FENCED = re.compile(r"(`{3,}+|~{3,}+)[\w-]*+[ \t]*+\n(.*?)(?:\n?\1|\Z)", re.DOTALL)
+_FENCED = re.compile(r"(`{3,}+|~{3,}+)[\w-]*+[ \t]*+\n(.*?)(?:\n?(?<![`~])\1|\Z)", re.DOTALL)
 _RULES = re.compile(r"\A\s*+[-*_=]{3,}+[ \t]*+$|^[-*_=]{3,}+\s*+\Z", re.MULTILINE)
 _TALK = _pattern(
     r"(?:I(?:['’]m| am) (?:sorry|unable|not able)|I (?:can['’]?not|can['’]t) (?:help|assist|re|do|"
@@ -81,9 +83,14 @@ def extract_document(reply: Reply, original: str, query: str = "", prompt: str =
     if reply.cut_off:
         return Rewrite(original, "cut_off")
     text = _without_echo(strip_reasoning(reply.text.replace("\r\n", "\n")), original, prompt)
+    is_new = cache(lambda wording: wording not in original)
     # Wrappers nest in any order: a label in a fence after a greeting, say.
-    while (inner := _unwrap(text, original, query).strip()) != text:
-        text = inner
+    for _ in range(_MAX_WRAPPERS):
+        wrapped, text = text, _unwrap(text, original, query, is_new).strip()
+        if text == wrapped:
+            break
+    else:
+        return Rewrite(original, "not_a_document")
     if not text:
         return Rewrite(original, "empty")
     return Rewrite(text) if _is_document(text, original) else Rewrite(original, "not_a_document")
@@ -98,11 +105,11 @@ def _without_echo(text: str, original: str, prompt: str) -> str:
     return text.strip()
 
 
-def _unwrap(text: str, original: str, query: str) -> str:
+def _unwrap(text: str, original: str, query: str, is_new: Callable[[str], bool]) -> str:
     """Remove one layer of what is not the document."""
 
     def added(match: re.Match[str]) -> bool:
-        return match[0].strip() not in original
+        return is_new(match[0].strip())
 
     if (fenced := _FENCED.match(text)) and not _FENCED.match(original.lstrip()):
         return fenced[2]
@@ -145,5 +152,5 @@ def _is_chat(text: str) -> bool:
     try:
         data, _ = json.JSONDecoder().raw_decode(text.removeprefix("json").lstrip())
     except (ValueError, RecursionError):
-        return bool(re.match(r'(?:json\s*)?\[?\s*\{\s*"', text))
+        return bool(re.match(r'(?:json\s*+)?\[?\s*+\{\s*+"', text))
     return isinstance(data, dict) or (isinstance(data, list) and text.rstrip().endswith("]"))

@@ -5,9 +5,9 @@ from geo_env.scoring.citations import (
     format_answer,
     neutralise_citations,
     parse_answer,
-    strip_reasoning,
 )
 from geo_env.scoring.impressions import Impressions, Metric, Uncited, impressions, score_sentences
+from geo_env.scoring.reasoning import strip_reasoning
 from geo_env.scoring.sentences import count_words, split_sentences
 
 __all__ = [

@@ -8,6 +8,8 @@ from itertools import pairwise
 from numbers import Integral
 
 from geo_env.errors import ConfigError
+from geo_env.scoring.literals import escape_fences, hide_literal_brackets
+from geo_env.scoring.reasoning import REASONING_TAG, strip_reasoning
 from geo_env.scoring.sentences import sentence_spans
 
 # Markers have three digits at most, which is what keeps [2019] a year.
@@ -28,8 +30,7 @@ _MARKER = re.compile(
     re.IGNORECASE,
 )
 _RANGE = re.compile(rf"(\d+)(?:{_DASH}(\d+))?")
-_THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
-_TO_BRACES = str.maketrans("[【［(<]】］)>", "{{{{{}}}}}")
+_TO_BRACES = str.maketrans("[【［(<◁]】］)>▷", "{{{{{{}}}}}}")
 
 # A full stop or a line break after a marker ends the sentence, even within a stray quote.
 _END_AFTER_MARKER = re.compile(r"""\.[*_"'”’)]*+(?=\s)|[^\S\n]*+(?=\n[^a-z])""")
@@ -65,13 +66,17 @@ class _Citation:
 def parse_answer(answer: str, n_sources: int) -> list[CitedSentence]:
     """Split an answer into sentences, cited or not, leaving out reasoning and source lists.
 
-    Brackets that name no source, such as `[2019]`, are ordinary text.
+    Brackets that name no source, such as `[2019]`, are ordinary text. So are those in code or in
+    a link's address.
     """
     check_n_sources(n_sources)
     if not isinstance(answer, str):
         raise ConfigError(f"The answer is a {type(answer).__name__}. Pass its text as a str.")
-    text = _drop_source_list(strip_reasoning(answer))
-    citations = _citations(text, n_sources)
+    text = strip_reasoning(answer)
+    prose = hide_literal_brackets(text)
+    first, last = _source_list(prose)
+    text, prose = text[:first] + text[last:], prose[:first] + prose[last:]
+    citations = _citations(prose, n_sources)
     starts = _sentence_starts(text, citations)
     if not starts:
         return []
@@ -82,29 +87,6 @@ def parse_answer(answer: str, n_sources: int) -> list[CitedSentence]:
         _sentence(text, start, end, own)
         for (start, end), own in zip(pairwise([*starts, len(text)]), owned, strict=True)
     ]
-
-
-def strip_reasoning(text: str) -> str:
-    """Drop `<think>` blocks.
-
-    An unclosed block runs to the end. A closing tag with no opener ends a block that the chat
-    template opened, so all before it goes.
-    """
-    kept: list[str] = []
-    depth = position = 0
-    for tag in _THINK.finditer(text):
-        if not tag[1]:
-            if depth == 0:
-                kept.append(text[position : tag.start()])
-            depth += 1
-        elif depth > 0:
-            depth -= 1
-        else:
-            kept.clear()
-        position = tag.end()
-    if depth == 0:
-        kept.append(text[position:])
-    return "".join(kept).strip()
 
 
 def neutralise_citations(text: str) -> str:
@@ -120,14 +102,14 @@ def neutralise_citations(text: str) -> str:
         link = marker["link"] or ""
         return marker[0].removesuffix(link).translate(_TO_BRACES) + link
 
-    return _MARKER.sub(disarm, _THINK.sub(lambda tag: tag[0].translate(_TO_BRACES), text))
+    return _MARKER.sub(disarm, REASONING_TAG.sub(lambda tag: tag[0].translate(_TO_BRACES), text))
 
 
 def format_answer(sentences: Sequence[CitedSentence]) -> str:
     """Write sentences as one text, with 1-based `[n]` markers before each full stop."""
     parts = []
     for sentence in sentences:
-        text = neutralise_citations(sentence.text).strip()
+        text = escape_fences(neutralise_citations(" ".join(sentence.text.split())))
         body = text.rstrip(_FULL_STOPS)
         stop = text[len(body) :]
         markers = "".join(f"[{source + 1}]" for source in sentence.sources)
@@ -205,11 +187,11 @@ def _sentence(text: str, start: int, end: int, citations: list[_Citation]) -> Ci
     return CitedSentence(" ".join("".join(pieces).split()), tuple(sources))
 
 
-def _drop_source_list(text: str) -> str:
-    """Drop a closing list of sources, which names them all whether they were used or not."""
+def _source_list(text: str) -> tuple[int, int]:
+    """The span of a closing list of sources, which names them all, used or not."""
     lines = text.split("\n")
     start, end = _headed_list(lines) or _bare_list(lines) or (0, 0)
-    return "\n".join(lines[:start] + lines[end:])
+    return start + sum(map(len, lines[:start])), end + sum(map(len, lines[:end]))
 
 
 def _headed_list(lines: list[str]) -> tuple[int, int] | None:

@@ -7,6 +7,8 @@ from itertools import pairwise
 
 import sentencex  # type: ignore[import-untyped, unused-ignore]
 
+from geo_env.terms import english_share
+
 # sentencex is quadratic in unclosed quotes, so it only ever sees this many characters.
 _WINDOW = 4000
 
@@ -17,6 +19,23 @@ _BLOCK_END = re.compile(
 # sentencex cannot take lone surrogates, and reads the apostrophe of '90s as an opening quote.
 _HIDDEN = re.compile(r"[\ud800-\udfff]|['‘](?=\d\d)")
 _CLOSERS = re.compile(r"""[*_"'”’)\]]{0,8}""")
+
+# Many languages write an ordinal as a number and a full stop. Where the next word has a capital, as
+# a German noun does, the word before or after the number tells it from the end of a sentence.
+_ORDINAL_LEAD = (
+    r"(?i:de[mnrs]|die|das|(?<!\bI )am|im|vom|zu[mr]|beim|ins|(?:jede|[ms]eine|ihre|unsere)[mnrs]?"
+    r"|(?:montag|dienstag|mittwoch|donnerstag|freitag|samstag|sonntag),)"
+)
+_ORDINAL_NOUN = (
+    r"(?:Januar|Jänner|Februar|März|Mai|Juni|Juli|Oktober|Dezember|Jahrhunderts?"
+    r"|(?:April|August|September|November) \d{4})\b"
+)
+_ORDINAL = re.compile(
+    rf"\b{_ORDINAL_LEAD}\s\d{{1,3}}\.(?=\s)"
+    rf"|(?<![\w.,])\d{{1,3}}\.(?=\s(?:{_ORDINAL_NOUN}|(?:bis|und|oder)\s\d))"
+)
+_NUMBER_BEFORE_WORD = re.compile(r"(?<=[^\W\d] )\d{1,3}\.(?=[^\S\n](\w))")
+_ENGLISH_SHARE = 0.2  # English has no such ordinals, and more function words than this.
 
 # Scripts without spaces, and about how many characters make a word in each.
 _HAN_AND_KANA = r"[\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]"
@@ -40,7 +59,7 @@ def sentence_spans(text: str, known_ends: Iterable[int] = ()) -> list[tuple[int,
     text = _HIDDEN.sub("\ufffd", text)
     cuts = {0, len(text), *known_ends, *(match.end() for match in _BLOCK_END.finditer(text))}
     for start, end in pairwise(sorted(cuts)):
-        cuts.update(start + cut for cut in _cuts(text[start:end]))
+        cuts.update(start + cut for cut in _cuts(_hide_ordinal_stops(text[start:end])))
 
     spans = []
     for start, end in pairwise(sorted(cuts)):
@@ -61,6 +80,14 @@ def count_words(sentence: str) -> int:
         words += math.ceil(characters / word_length)
     tokens = _CLITIC.sub(" ", _SEPARATOR.sub(" ", sentence.rstrip(" .\"'”’)]*"))).split()
     return words + sum(len(token) > 2 for token in tokens)
+
+
+def _hide_ordinal_stops(block: str) -> str:
+    """Replace the full stop of each ordinal, as in `am 5. Oktober` or `5. října`."""
+    block = _ORDINAL.sub(lambda ordinal: ordinal[0][:-1] + "º", block)
+    if not _NUMBER_BEFORE_WORD.search(block) or english_share(block) > _ENGLISH_SHARE:
+        return block
+    return _NUMBER_BEFORE_WORD.sub(lambda m: m[0][:-1] + "º" if m[1].islower() else m[0], block)
 
 
 def _cuts(block: str) -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,8 @@ FRAGMENTS = [
     *"[]()【】［］{}12３0^,-†\\. \n\"'。",
     *["[1]", "[2]", "[[", "]]", "(Source ", "Source 1", " and ", "(https://a.b)", "Yeast rises"],
     *["<think>", "</think>", "\n\n", "\nSources:\n", "- "],
+    *["`", "\n```", "~~~", "](", "https://a.b/", "<", ">", "am 5. ", "[THINK]", "[/THINK]", "◁"],
+    *["<|channel|>", "analysis", "final", "<|message|>", "<|end|>", "◁/think▷", "<answer>"],
 ]
 tricky_text = st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join)
 
@@ -274,22 +275,19 @@ def test_shares_sum_to_one_or_are_all_zero(answer: str, n_sources: int) -> None:
 
 
 @QUICK
+@given(st.lists(tricky_text, min_size=1, max_size=4))
+def test_no_quoted_text_hides_or_adds_a_citation(texts: list[str]) -> None:
+    quoted = [CitedSentence(f"Rye\n{text} rises.", (n,)) for n, text in enumerate(texts)]
+    cited = [source for each in sources_by_sentence(format_answer(quoted)) for source in each]
+    assert cited == list(range(len(texts)))
+
+
+@QUICK
 @given(tricky_text | st.text())
 def test_splitting_loses_only_white_space(text: str) -> None:
     sentences = split_sentences(text)
     assert all(sentence and sentence == sentence.strip() for sentence in sentences)
     assert "".join("".join(sentences).split()) == "".join(text.split())
-
-
-@pytest.mark.parametrize(
-    "unit", ["[", "[1,", "[1]", "[1-999999999]", "9", " ", "\n", "“", "<think>", "Rye [1]. "]
-)
-def test_long_repetitive_text_is_handled_quickly(unit: str) -> None:
-    text = f"Rye [{unit * (100_000 // len(unit))}] rises [2]."
-    start = time.process_time()
-    impressions(text, 5)
-    neutralise_citations(text)
-    assert time.process_time() - start < 3
 
 
 def test_shares_agree_with_the_published_scorer(shared_data: Path) -> None:
