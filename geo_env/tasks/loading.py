@@ -9,13 +9,20 @@ from pathlib import Path
 from geo_env.errors import ConfigError, TaskError
 from geo_env.tasks.documents import is_document, parse_documents
 from geo_env.tasks.facts import with_facts
-from geo_env.tasks.fields import Row
+from geo_env.tasks.fields import SOURCE_LISTS, TARGET_FIELDS, Row
 from geo_env.tasks.files import file_rows
+from geo_env.tasks.misspellings import warn_of_misspellings
 from geo_env.tasks.rows import parse_row
 from geo_env.tasks.splits import SPLITS, cut, last_fifth
 from geo_env.tasks.task import Task
 
 _BUILTIN = {name: Path(__file__).parent / name for name in ("builtin", "builtin-facts")}
+_FIELDS = (
+    *("id", "query_id", "query", "document", "is_target", "facts", "fact"),
+    *SOURCE_LISTS,
+    *TARGET_FIELDS,
+)
+_NUMBERED_FIELDS = ("source", "fact")
 _GEO_BENCH = "GEO-Optim/geo-bench"
 _HUB_REPOSITORIES = {
     "geo-bench": _GEO_BENCH,
@@ -30,7 +37,7 @@ _HUB_NAMES = _HUB_REPOSITORIES | {
 def load_tasks(
     source: str | os.PathLike[str] = "builtin", split: str = "all", withhold: int = 0
 ) -> list[Task]:
-    """Read "builtin", "builtin-facts", a JSON, JSON Lines, CSV, TSV or Parquet file, or a Hub set.
+    """Read "builtin", "builtin-facts", a JSON, CSV, Excel or Parquet file, or a Hub set.
 
     `split` is "all", "train", "test", or 0-based positions such as "500-699", both ends
     included. A file's test split is its last fifth. "validation" is the last fifth of train, and
@@ -52,7 +59,8 @@ def load_tasks(
             f"{', '.join([*_BUILTIN, *_HUB_REPOSITORIES])}."
         )
     else:
-        stored = dict(zip(SPLITS["all"], last_fifth(_parse(file_rows(path), name)), strict=True))
+        rows = warn_of_misspellings(file_rows(path), _FIELDS, _NUMBERED_FIELDS)
+        stored = dict(zip(SPLITS["all"], last_fifth(_parse(rows, name)), strict=True))
         tasks = [task for part in parts for task in stored[part]]
     tasks = cut(tasks, split)
     if positions:

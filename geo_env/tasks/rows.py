@@ -56,5 +56,9 @@ def _column_entries(columns: dict[int, Any], first: int) -> list[tuple[str, Any]
 def _list_entry(field: str, entry: Any, fields: Fields) -> tuple[str, Any]:
     if not isinstance(entry, Mapping):
         return field, entry
-    found = Fields(entry, fields.place).find("cleaned_text")
-    return f"{field}.cleaned_text", found[0][1] if found else None
+    page = Fields(entry, fields.place)
+    # GEO-Bench has pages of which its cleaning left nothing.
+    for name, text in page.find("cleaned_text", "raw_text"):
+        if not isinstance(text, str) or text.strip():
+            return f"{field}.{name}", text
+    return f"{field}.cleaned_text", None

@@ -1,7 +1,12 @@
 """Task files as spreadsheets and data frames save them."""
 
+import csv
+import io
 import json
 
+import numpy as np
+import openpyxl
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -106,8 +111,94 @@ def test_a_bad_row_names_file_row_and_field(load, content, message):
 
 
 def test_a_wrong_encoding_or_a_broken_file_is_explained(load, tmp_path):
-    with pytest.raises(TaskError, match="line 3: the encoding is not UTF-8"):
-        load(LONG.replace("B.", "Två"), encoding="cp1252")
+    with pytest.raises(TaskError, match="Save it as UTF-8"):
+        load(LONG.replace("B.", "Хлеб лежит на столе."), encoding="cp1251")
+    (tmp_path / "a.xlsx").write_text(CLEAN)
+    with pytest.raises(TaskError, match="Cannot read the workbook"):
+        load_tasks(tmp_path / "a.xlsx")
     (tmp_path / "a.parquet").write_text(CLEAN)
     with pytest.raises(TaskError, match="not a valid Parquet"):
         load_tasks(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize(
+    "text", ["Två", "It’s “good” – €5", "Le pâté est très bon à Noël, déjà.", "Größe über Ærø"]
+)
+def test_excels_plain_csv_on_windows_is_read_with_a_warning(load, caplog, text):
+    (task,) = load(LONG.replace("B.", f'"{text}"').replace("\n", "\r\n"), encoding="cp1252")
+    assert task.sources == ("A.", text)
+    assert caplog.text.count("tasks.csv is read as Windows-1252") == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_excels_unicode_text_is_read(load, encoding):
+    content = "\ufeff" + CLEAN.replace(",", "\t").replace("why\t", "why,").replace("\n", "\r\n")
+    assert load(content, "tasks.txt", encoding) == TASKS
+
+
+@pytest.mark.parametrize(
+    "text", ["Ã©", "aЖb三ل" * 40, "\x01\x02é" * 50, "charset=cp1252 é", "¤¦¨" * 50]
+)
+def test_valid_utf8_is_utf8_however_odd_it_looks(load, caplog, text):
+    assert load(LONG.replace("B.", text))[0].document == text
+    assert not caplog.text
+
+
+def save_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in rows:
+            sheet.append([int(cell) if cell.isdigit() else cell or None for cell in row])
+        for cell in (cell for row in sheet for cell in row if cell.data_type == "f"):
+            cell.data_type = "s"
+    workbook.save(path)
+    return path
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_tasks(tmp_path):
+    path, rows = tmp_path / "tasks.xlsx", list(csv.reader(io.StringIO(CLEAN)))
+    shifted = [[], ["Our tasks"], *(["", *row] for row in rows)]
+    assert load_tasks(save_workbook(path, notes=[["Read me"]], tasks=shifted)) == TASKS
+    numbers = [rows[0], ["7", "1984", "A.", "42", "", "2"]]
+    assert load_tasks(save_workbook(path, tasks=numbers)) == [Task("7", "1984", ("A.", "42"), 1)]
+    with pytest.raises(TaskError, match="row 6, field 'target'"):
+        load_tasks(save_workbook(path, tasks=[*shifted, ["", "c", "q", "A.", "B."]]))
+    with pytest.raises(TaskError, match="sheets 'old', 'new'"):
+        load_tasks(save_workbook(path, old=rows, new=rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "warning"),
+    [
+        ("sorce_3", "'sorce_3' is not read. Did you mean 'source_3'?"),
+        ("Sources 3", "'sources_3' is not read. Did you mean 'source_3'?"),
+        ("quelle3", "'quelle3' is not read"),
+        ("source", "'source' is not read"),
+        ("fatcs", "Did you mean 'facts'?"),
+        ("", "'unnamed_column_4' is not read"),
+    ],
+)
+def test_a_misspelt_column_is_named_once(load, caplog, name, warning):
+    load(f"query,source_1,source_2,{name},target\nq,A.,B.,C.,1\nr,A.,B.,C.,1\n")
+    assert [warning in message for message in caplog.messages] == [True]
+
+
+def test_other_columns_cause_no_warning(load, caplog):
+    load(",query,query_type,url,note,source_1,source_2,fact_1,target,\n0,q,x,x,x,A.,B.,F.,1,\n")
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("listed", [list, lambda items: np.array(items, dtype=object)])
+@pytest.mark.parametrize("as_source", [str, lambda text: {"url": None, "cleaned_text": text}])
+def test_lists_as_pandas_writes_them_are_read(load, listed, as_source):
+    sources = ("Doc one.", 'It\'s "two",\n[None] \\ nan}.', "Två 'tre' 😀" * 20)
+    facts = ("One.", "It's two.")
+    row = {"query": "q", "sources": listed([*map(as_source, sources)]), "facts": listed(facts)}
+    assert load(pd.DataFrame([row | {"target": 1}]).to_csv()) == [Task("0", "q", sources, 1, facts)]
+
+
+@pytest.mark.parametrize("cell", ["[Doc one; Doc two]", "['A.' ... 'B.']", "['A.', 'B"])
+def test_a_list_that_cannot_be_read_gets_advice_about_cells(load, cell):
+    with pytest.raises(TaskError, match=r"row 2, field 'sources': .* numbered column"):
+        load(f'query,sources,target\nq,"{cell}",0')

@@ -87,10 +87,15 @@ def test_a_bad_file_is_explained(load, name, content, message):
         load(name, content)
 
 
-def test_another_encoding_is_refused(tmp_path):
+def test_json_as_powershell_saves_it_is_read(tmp_path):
     (tmp_path / "a.jsonl").write_text(LINE, encoding="utf-16")
-    with pytest.raises(TaskError, match="Save it as UTF-8"):
-        load_tasks(tmp_path / "a.jsonl")
+    assert load_tasks(tmp_path / "a.jsonl") == [TASK]
+
+
+@pytest.mark.parametrize("cleaned", ["", " \n", None])
+def test_a_source_without_a_cleaned_text_is_its_raw_text(load, cleaned):
+    sources = [{"raw_text": "One.", "cleaned_text": cleaned}, *SOURCES[1:]]
+    assert load("a.json", [{**ROW, "text_list": sources}]) == [TASK]
 
 
 def test_splits_of_a_file(load):

@@ -111,7 +111,7 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.md", "Brød".encode("cp1252"), "Save it as UTF-8"),
+        ("a.md", "Хлеб на столе.".encode("cp1251"), "Save it as UTF-8"),
         ("a.md", PROSE.encode("utf-16-le"), "Save it as UTF-8"),
         ("a.md", b" \n", "has no text"),
         ("a.html", b"<html><script>app()</script></html>", "has no text"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from geo_env import ConfigError
 from geo_env.tasks.fields import Fields
 from geo_env.tasks.files import file_rows
+from geo_env.tasks.misspellings import warn_of_misspellings
 from geo_env.tasks.task import MAX_FACTS, MAX_SOURCES
 from geo_training.pages.contest import sentences_of
 from geo_training.pages.passages import body_start
@@ -21,6 +22,7 @@ File = str | os.PathLike[str]
 MAX_PAGES = 1000
 _MAX_QUERIES = 20
 _MAX_QUERY_CHARACTERS = 1000
+_COLUMNS = ("page", "file", "query", "facts", "rival", "rivals")
 _RIVAL_COLUMN = re.compile(r"rivals?_?\d{0,3}")
 _HEADING = re.compile(r"\s*#+(\s|$)")
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,3}[.)])\s+")
@@ -80,7 +82,7 @@ def read_folder(
         raise ConfigError(f"Give a folder of pages and a CSV file; got {folder} and {table}.")
     asked: dict[str, list[tuple[str, list[Path]]]] = {}
     sheets: dict[str, list[Path]] = {}
-    for row in file_rows(table):
+    for row in warn_of_misspellings(file_rows(table), _COLUMNS, ("rival", "rivals")):
         fields = Fields(row.content, row.place)
         name = Path(fields.text(*fields.require("page", "file")).replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts:

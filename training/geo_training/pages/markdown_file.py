@@ -1,13 +1,14 @@
 """A Markdown, MDX or text file: its blocks, and edits of its text as edits of its bytes."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from w3lib.encoding import read_bom
 
+from geo_env import ConfigError
 from geo_training.pages.blocks import Block, Kind, splice, stands_alone
 from geo_training.pages.html_blocks import read_blocks
 from geo_training.pages.html_content import visible_body
@@ -31,12 +32,12 @@ _FOR_THE_GENERATOR = re.compile(
 
 
 class MarkdownFile:
-    encoding = "utf-8"
-
-    def __init__(self, raw: bytes, dialect: str) -> None:
+    def __init__(self, raw: bytes, dialect: str, encoding: str) -> None:
         self._dialect, self._parser = dialect, _PARSERS[dialect]
-        self._bom = codecs.BOM_UTF8 * raw.startswith(codecs.BOM_UTF8)
-        self._source = raw.decode("utf-8-sig")
+        # Edits are written back with the same mark and byte order.
+        marked, bom = read_bom(raw)
+        self.encoding, self._bom = marked or encoding.removesuffix("-sig"), bom or b""
+        self._source = raw[len(self._bom) :].decode(self.encoding)
         self.text = re.sub(r"\r\n?", "\n", self._source)
 
     @cached_property
@@ -73,7 +74,17 @@ class MarkdownFile:
         source = splice(
             self._source, [(a, b, n.replace("\n", written.end(a))) for a, b, n in edits]
         )
-        return self._bom + source.encode(), splice(self.text, in_text)
+        return self._bom + self._encode(source), splice(self.text, in_text)
+
+    def _encode(self, source: str) -> bytes:
+        errors = "strict" if self._dialect == "text" else "xmlcharrefreplace"
+        try:
+            return source.encode(self.encoding, errors)
+        except UnicodeEncodeError as error:
+            raise ConfigError(
+                f"The page is in {self.encoding}, which lacks the {source[error.start]!r} of an "
+                "edit. Save it as UTF-8."
+            ) from error
 
     @cached_property
     def _found(self) -> list[tuple[Kind, str, tuple[int, int] | None]]:

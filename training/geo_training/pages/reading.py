@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from geo_env import ConfigError
+from geo_env.encodings import find_encoding
 from geo_training.pages.blocks import Block
 from geo_training.pages.diffs import unified_diff
 from geo_training.pages.html_file import HtmlFile
@@ -68,7 +69,9 @@ class PageFile:
         return Edited(*self._file.edit(added, reworded))
 
     def blocks_of(self, edited: Edited) -> Sequence[Block]:
-        return self.blocks if edited.raw == self.raw else _parse(edited.raw, self.suffix).blocks
+        if edited.raw == self.raw:
+            return self.blocks
+        return _parse(edited.raw, self.suffix, self.encoding).blocks
 
     def diff(self, edited: Edited) -> bytes:
         """A unified diff, which `patch` applies to the original file."""
@@ -83,7 +86,7 @@ def open_page(path: Path) -> PageFile:
         if suffix not in (*_HTML, *_DIALECTS):
             raise ConfigError(f"{path} is of an unknown kind. Save it as .md, .txt or .html.")
         raw, is_html = path.read_bytes(), suffix in _HTML
-        file = _parse(raw, suffix)
+        file = _parse(raw, suffix, None if is_html else find_encoding(raw, path, ConfigError))
         _check_text(path, file.text)
         blocks, passages = tuple(file.blocks), tuple(file.passages)
     except OSError as error:
@@ -103,8 +106,11 @@ def read_page(path: Path) -> str:
     return open_page(path).text
 
 
-def _parse(raw: bytes, suffix: str) -> HtmlFile | MarkdownFile:
-    return HtmlFile(raw) if suffix in _HTML else MarkdownFile(raw, _DIALECTS[suffix])
+def _parse(raw: bytes, suffix: str, encoding: str | None) -> HtmlFile | MarkdownFile:
+    """HTML names its own encoding."""
+    if suffix in _HTML or encoding is None:
+        return HtmlFile(raw)
+    return MarkdownFile(raw, _DIALECTS[suffix], encoding)
 
 
 def _check_text(path: Path, text: str) -> None:
