@@ -36,9 +36,11 @@ def chat(*choices: str | Body, **usage: int) -> Response:
     return Response({"choices": listed, "usage": usage or None})
 
 
-def error(status: int, message: str = "failed", retry_after: str | None = None) -> Response:
+def error(
+    status: int, message: str = "failed", retry_after: str | None = None, **fields: Any
+) -> Response:
     headers = {"Retry-After": retry_after} if retry_after else {}
-    return Response({"error": {"message": message}}, status, headers)
+    return Response({"error": {"message": message, **fields}}, status, headers)
 
 
 def listing(*names: str, **fields: Any) -> Response:
@@ -71,8 +73,8 @@ class MockServer:
     Requests for the model list do the same with `models_script` and `models`.
     """
 
-    def __init__(self, default: Step = cited_answers) -> None:
-        self.default = default
+    def __init__(self, default: Step = cited_answers, path: str = "/v1") -> None:
+        self.default, self._path = default, path
         self.script: deque[Step] = deque()
         self.models = listing("mock", max_model_len=8192)
         self.models_script: deque[Response] = deque()
@@ -85,7 +87,7 @@ class MockServer:
         self._closed = threading.Event()
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.mock = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        self.url = f"http://127.0.0.1:{self._http.server_port}{path}"
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -102,9 +104,9 @@ class MockServer:
         self.headers.append(headers)
         if self.key and headers.get("Authorization") != f"Bearer {self.key}":
             return error(401, f"Incorrect key: {headers.get('Authorization')}")
-        if path == "/v1/models":
+        if path == f"{self._path}/models":
             response = self.models_script.popleft() if self.models_script else self.models
-        elif path == "/v1/chat/completions":
+        elif path == f"{self._path}/chat/completions":
             response = self._chat(body)
         else:
             response = error(404, "Not Found")

@@ -36,7 +36,9 @@ def transformers_serve(model, folder):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.5)
         # It follows the model's generation config, and SmolLM2's does not sample.
-        sampling = {"generation_config": '{"do_sample": true, "top_k": 0, "repetition_penalty": 1}'}
+        sampling = {
+            "generation_config": '{"do_sample": true, "top_k": 0, "repetition_penalty": 1.0}'
+        }
         yield {"model": f"{address}/v1", "context_length": 2048, "extra_body": sampling}
     finally:
         if server.poll() is None:

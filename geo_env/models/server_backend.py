@@ -42,6 +42,7 @@ class _Message(BaseModel):
 class _Choice(BaseModel):
     message: _Message | None = None
     finish_reason: str | None = None
+    native_finish_reason: str | None = None  # OpenRouter: as the model's provider gave it
 
 
 class _Usage(BaseModel):
@@ -167,8 +168,9 @@ class ServerModel:
 
     def _ask(self, request: Request, n: int, seed: int, stop: threading.Event) -> _Chat | None:
         """Up to `n` samples, in a request that the server takes. None if it filters the prompt."""
+        adjustments = set(self._adjustments)
         while True:
-            body = self._body(request, n, seed)
+            body = self._body(request, n, seed, adjustments)
             possible = {
                 Action.FILTERED: True,
                 Action.JOIN_SYSTEM: len(body["messages"]) > 1,
@@ -177,27 +179,33 @@ class ServerModel:
             }
             actions = {action for action, applies in possible.items() if applies}
             outcome = self._server.post("chat/completions", body, _Chat, stop, actions)
-            if isinstance(outcome, _Chat):
-                return outcome
             if outcome is Action.FILTERED:
                 return None
-            self._adjustments.add(outcome)
-            self._warn_once(f"{self.name} refused a request as it was, so {outcome.value}.")
+            if isinstance(outcome, _Chat):
+                break
+            adjustments.add(outcome)
+        # Only now is it known that the refusals were read rightly.
+        for action in adjustments - self._adjustments:
+            self._warn_once(f"{self.name} refused a request as it was, so {action.value}.")
+        self._adjustments.update(adjustments)
+        return outcome
 
     def _most_reply(self, request: Request) -> int:
         limit = self.context_length if "max_tokens" in self._settings.omit else request.max_tokens
         return limit + self._settings.reasoning_tokens
 
-    def _body(self, request: Request, n: int, seed: int) -> dict[str, Any]:
+    def _body(
+        self, request: Request, n: int, seed: int, adjustments: set[Action]
+    ) -> dict[str, Any]:
         settings = self._settings
         body: dict[str, Any] = {"model": self.name, "messages": request.messages}
-        if Action.JOIN_SYSTEM in self._adjustments:
+        if Action.JOIN_SYSTEM in adjustments:
             joined = "\n\n".join(message["content"] for message in request.messages)
             body["messages"] = [{"role": "user", "content": joined}]
-        if n > 1 and Action.ONE_SAMPLE not in self._adjustments:
+        if n > 1 and Action.ONE_SAMPLE not in adjustments:
             body["n"] = n
         body |= self._sampling
-        if Action.DROP_TOP_P in self._adjustments:
+        if Action.DROP_TOP_P in adjustments:
             del body["top_p"]
         if "max_tokens" not in settings.omit:
             body[settings.max_tokens_field] = request.max_tokens + settings.reasoning_tokens
@@ -210,10 +218,11 @@ class ServerModel:
     def _read(self, choice: _Choice) -> Reply | str:
         """The reply, or what is wrong with a choice that is worth asking for again."""
         message, reason = choice.message or _Message(), choice.finish_reason
+        reasons = filter(None, (reason, choice.native_finish_reason))
+        if message.refusal or any(map(is_filtered, reasons)):
+            return self._filtered()
         if reason in ("abort", "error"):
             return f"finish_reason {reason!r}. Check the server's log."
-        if is_filtered(reason or "") or message.refusal:
-            return self._filtered()
         content = message.content
         if isinstance(content, list):
             content = "".join(part.text for part in content if part.type == "text")

@@ -48,6 +48,7 @@ class _Outcome(BaseModel):
     """A reply or one of its choices, as far as it reports an error."""
 
     error: _Error | str | None = None
+    finish_reason: str | None = None
     choices: list["_Outcome"] | None = None
 
 
@@ -74,8 +75,13 @@ class ServerConnection:
                         f"Cannot reach {self.url}: {self._describe(response)}. Check the URL, and "
                         "that the server has finished starting."
                     )
-            elif response.is_redirect or self._lacks_key(response, needed):
+            elif response.is_redirect or self._lacks_key(response):
                 raise self._refusal(response, _quirk(response))
+            elif response.status == 401 and needed:
+                raise ModelError(
+                    f"{self._refusal(response, _quirk(response))} If the key is good, set "
+                    "served_model, so that the list of models is not needed."
+                )
             # A list that is only busy must not pass for missing: the context would change.
             elif response.status in (500, 501) or _quirk(response).action is not Action.RETRY:
                 listing = _parse(response, _Listing)
@@ -121,7 +127,7 @@ class ServerConnection:
         self, attempt: int, fault: Response | NoResponse, stop: threading.Event
     ) -> None:
         problem = self._describe(fault)
-        asked = fault.retry_after if isinstance(fault, Response) else 0
+        asked = (fault.retry_after or 0) if isinstance(fault, Response) else 0
         if asked > _LONGEST_RETRY_AFTER:
             raise ModelError(
                 f"{self.url} asks for a wait of {asked:.0f} s: {problem}. Check the account's "
@@ -139,10 +145,10 @@ class ServerConnection:
             "the server. If it is only busy, lower concurrency, or raise timeout or retries."
         )
 
-    def _lacks_key(self, listing: Response, needed: bool) -> bool:
+    def _lacks_key(self, listing: Response) -> bool:
         """Some providers refuse the list to a key that is good for requests. vLLM never does."""
         from_vllm = listing.content.replace(b" ", b"") == b'{"error":"Unauthorized"}'
-        return listing.status == 401 and (needed or from_vllm or not self._key)
+        return listing.status == 401 and (from_vllm or not self._key)
 
     def _refusal(self, response: Response, quirk: Quirk) -> ModelError:
         key = (
@@ -187,7 +193,7 @@ def _parse(response: Response, shape: type[Shape]) -> Shape | None:
 
 
 def _quirk(response: Response, possible: Container[Action] = ()) -> Quirk:
-    return quirk_of(response.status, response.text, response.retry_after > 0, possible)
+    return quirk_of(response.status, response.text, response.retry_after is not None, possible)
 
 
 def _with_status_of_its_error(response: Response) -> Response:
@@ -195,8 +201,10 @@ def _with_status_of_its_error(response: Response) -> Response:
     outcome = _parse(response, _Outcome) if b'"error"' in response.content else None
     if outcome is None:
         return response
-    errors = [choice.error for choice in outcome.choices or ()]
-    error = outcome.error or (errors[0] if errors and all(errors) else None)
+    choices = outcome.choices or []
+    if any(not choice.error and choice.finish_reason != "error" for choice in choices):
+        return response  # the other samples are asked for again
+    error = outcome.error or next((choice.error for choice in choices if choice.error), None)
     if not error:
         return response
     code = str(getattr(error, "code", ""))

@@ -29,23 +29,25 @@ class Quirk:
 
 
 UNCODED = 0  # the status of an error inside a 200 that gives no number of its own
+_ASKS_TO_WAIT = "\nretry-after"  # follows the text of a reply that has such a header
 _ANY = range(1000)
 _REFUSED = (UNCODED, *range(400, 500))
 _FILTER = (
     r"content_filter\b|content_policy_violation|content filtering policy|prohibited_content"
-    r"|(input|prompt) was flagged|flagged_input|^refusal$"
+    r"|(input|prompt) was flagged|flagged_input|^(refusal|safety|recitation)$"
 )
 _NO_SYSTEM_ROLE = (
     r"system role (is )?not supported|does not support 'system'|roles must alternate"
     r"|developer instruction is not enabled|only user and assistant roles"
 )
-_NO_CREDIT = r"insufficient_quota|credit balance is too low|budget limit exceeded"
+_NO_CREDIT = r"insufficient_quota|credit balance is too low|budget limit exceeded|requestsperday"
 _SEVERAL_SAMPLES = r"multiple candidates|one candidate|(?<!\\)\bn\b|n_cmpl|slots"
-_ADD_CREDIT = "The account has no credit or quota left. Add some, and run the same command again."
+_ADD_CREDIT = "The account has no credit or quota left. Run the same command once it has more."
 _TOO_LARGE = (
     "One request is more than the account or server allows. Raise that limit, or lower "
     "context_length, max_tokens or max_n."
 )
+_OTHER_LIMIT = "Set max_tokens_field: max_completion_tokens."
 _TOO_LONG = (
     "The prompt seems too long. Set context_length to what the server allows, or below that if "
     "it is already so."
@@ -57,7 +59,7 @@ QUIRKS = (
     Quirk(_ANY, _NO_SYSTEM_ROLE, Action.JOIN_SYSTEM),
     Quirk(_REFUSED, _NO_CREDIT, Action.STOP, _ADD_CREDIT),
     Quirk(_REFUSED, r"request too large", Action.STOP, _TOO_LARGE),
-    Quirk((402,), r"\nretry-after$", Action.RETRY),
+    Quirk((402,), f"{_ASKS_TO_WAIT}$", Action.RETRY),
     Quirk((402,), "", Action.STOP, _ADD_CREDIT),
     Quirk((408, 409, 429, *range(500, 600)), "", Action.RETRY),
     Quirk((UNCODED,), r"rate.limit|overloaded|server_error", Action.RETRY),
@@ -67,14 +69,9 @@ QUIRKS = (
     Quirk((404,), "", Action.STOP, "{models}"),
     Quirk(_REFUSED, r"model_not_found", Action.STOP, "{models}"),
     Quirk(_REFUSED, r"context|too long|max_model_len|too many tokens", Action.STOP, _TOO_LONG),
-    Quirk(_REFUSED, r"top_?p", Action.DROP_TOP_P),
+    Quirk(_REFUSED, r"\btop_?p\b", Action.DROP_TOP_P),
     Quirk(_REFUSED, r"top_k|min_p", Action.STOP, "Set sampling: server, and check extra_body."),
-    Quirk(
-        _REFUSED,
-        r"max_completion_tokens",
-        Action.STOP,
-        "Set max_tokens_field: max_completion_tokens.",
-    ),
+    Quirk(_REFUSED, r"max_completion_tokens", Action.STOP, _OTHER_LIMIT),
     Quirk(_REFUSED, r"temperature", Action.STOP, "If the model has none, set omit: [temperature]."),
     Quirk(_REFUSED, r"max_tokens", Action.STOP, "Lower max_tokens, or set omit: [max_tokens]."),
     Quirk(_REFUSED, r"\bseed\b", Action.STOP, "If this server takes no seed, set omit: [seed]."),
@@ -86,7 +83,7 @@ QUIRKS = (
 
 def quirk_of(status: int, text: str, asks_to_wait: bool, possible: Container[Action] = ()) -> Quirk:
     """The row for a reply. Retrying and stopping are always `possible`."""
-    said = text.lower() + ("\nretry-after" if asks_to_wait else "")
+    said = text.lower() + (_ASKS_TO_WAIT if asks_to_wait else "")
     return next(
         quirk
         for quirk in QUIRKS

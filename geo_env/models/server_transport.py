@@ -16,14 +16,14 @@ import pycurl
 
 _CONNECT_SECONDS = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_RETRY_AFTER_MS = re.compile(rb"(?im)^retry-after-ms:[ \t]*(\d+(?:\.\d+)?)\s*$")
+_RETRY_AFTER_MS = re.compile(rb"\nretry-after-ms:[ \t]*(\d+(?:\.\d+)?)\s")
 
 
 @dataclass(frozen=True)
 class Response:
     status: int
     content: bytes
-    retry_after: float  # seconds, or 0
+    retry_after: float | None  # seconds
 
     @property
     def text(self) -> str:
@@ -65,9 +65,8 @@ class Transport:
             headers: list[bytes] = []
             curl.setopt(pycurl.HEADERFUNCTION, headers.append)
             content = curl.perform_rb()
-            status, wait = curl.getinfo(pycurl.RESPONSE_CODE), curl.getinfo(pycurl.RETRY_AFTER)
-            finer = _RETRY_AFTER_MS.search(b"".join(headers))
-            return Response(status, content, float(finer[1]) / 1000 if finer else wait)
+            status = curl.getinfo(pycurl.RESPONSE_CODE)
+            return Response(status, content, _retry_after(curl, b"".join(headers).lower()))
         except pycurl.error as error:
             code, reason = cast(tuple[int, str], error.args)
             hang_ups = pycurl.E_GOT_NOTHING, pycurl.E_RECV_ERROR, pycurl.E_PARTIAL_FILE
@@ -84,3 +83,9 @@ class Transport:
         if urlsplit(self._url).hostname in _LOOPBACK:
             curl.setopt(pycurl.NOPROXY, "*")  # a proxy cannot reach this machine
         return curl
+
+
+def _retry_after(curl: pycurl.Curl, headers: bytes) -> float | None:
+    if finer := _RETRY_AFTER_MS.search(headers):
+        return float(finer[1]) / 1000
+    return float(curl.getinfo(pycurl.RETRY_AFTER)) if b"\nretry-after:" in headers else None

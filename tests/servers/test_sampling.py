@@ -5,24 +5,14 @@ import shutil
 import pytest
 from transformers import GenerationConfig
 
+from asking import ASK, client
 from geo_env.hashing import fingerprint
-from geo_env.models import CallCache, ModelClient, ModelSettings, Request, open_model
+from geo_env.models import Account, CallCache, ModelSettings, open_model
 from geo_env.models.server_connection import ListedModel
 from geo_env.models.server_sampling import changes_replies
-from mock_server import MockServer, listing
+from mock_server import listing
 
-ASK = Request(system="Be brief.", prompt="Why?", max_tokens=8, temperature=1, seed=7)
 VLLM = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
-
-
-@pytest.fixture
-def server():
-    with MockServer() as running:
-        yield running
-
-
-def client(cache=None, **settings):
-    return ModelClient(open_model(ModelSettings(**settings)), cache or CallCache(False))
 
 
 @pytest.mark.parametrize(
@@ -41,7 +31,7 @@ def client(cache=None, **settings):
 )
 def test_a_server_is_sent_the_fields_that_it_knows(server, owner, settings, sent):
     server.models = listing("mock", owned_by=owner)
-    client(model=server.url, **settings).generate([ASK])
+    client(server, **settings).generate([ASK])
     usual = {"model", "messages", "max_tokens", "temperature", "seed"}
     assert {name: value for name, value in server.requests[0].items() if name not in usual} == sent
 
@@ -70,7 +60,7 @@ def test_the_releases_cache_is_used_only_where_sampling_is_the_same(
         "reply_tokens": 1,
     }
     cache.put(fingerprint(identity, vars(ASK)), stored)
-    (completion,) = client(cache, model=server.url, **settings).generate([ASK])
+    (completion,) = client(server, cache, **settings).generate([ASK])
     assert (completion.replies[0].text == "Old.") == shared
 
 
@@ -94,7 +84,11 @@ def test_a_models_own_sampling_is_ignored_in_this_process(tiny_chat_model, tmp_p
     own.update(do_sample=True, top_k=1, top_p=0.1, repetition_penalty=2.0)
     own.save_pretrained(narrow)
     first, second = (
-        client(model=str(model), backend="transformers").generate([ASK])
+        list(
+            open_model(ModelSettings(model=str(model), backend="transformers")).complete(
+                [ASK], Account()
+            )
+        )
         for model in (tiny_chat_model, narrow)
     )
     assert first == second
