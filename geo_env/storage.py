@@ -3,8 +3,6 @@
 import io
 import json
 import os
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
@@ -13,13 +11,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from geo_env.errors import StorageError
+from geo_env.errors import GEOError, StorageError
+from geo_env.settings import describe
 
 T = TypeVar("T")
 
 _PIECE_FORMAT = ("geo-benchmark-piece", 1)
+# The command that wrote one of these makes it again if it is missing.
+_MADE_AGAIN = {_PIECE_FORMAT[0], "geo-benchmark", "geo-recording", "geo-summary"}
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -81,22 +82,37 @@ def read_arrays(path: Path, kind: str, version: int) -> AbstractContextManager[d
 def _read(
     path: Path, kind: str, version: int, parse: Callable[[], Any]
 ) -> Iterator[dict[str, Any]]:
-    remedy = "Give the folder or the file that `geo train` or `geo record` wrote."
+    wrong = "Give the folder or the file that `geo train` or `geo record` wrote."
+    repair = "Restore it from a copy, or " + (
+        "delete it and repeat the command that wrote it."
+        if kind in _MADE_AGAIN
+        else "repeat the command that wrote it with a new --out."
+    )
+    either = f"If it is not a file that geo wrote, give one. If it is, it is damaged. {repair}"
     try:
         document = parse()
-    except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise StorageError(f"Cannot read {path} as a {kind} file: {error}. {remedy}") from error
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise StorageError(f"Cannot read {path} as a {kind} file: {error}. {wrong}") from error
+    except GEOError:
+        raise
+    except Exception as error:  # a damaged archive raises almost anything, EOFError for one
+        raise StorageError(f"Cannot read {path} as a {kind} file: {error}. {either}") from error
     if not isinstance(document, dict) or document.get("format") != kind:
-        raise StorageError(f"{path} is not a {kind} file. {remedy}")
-    if document.get("version") != version:
+        raise StorageError(f"{path} is not a {kind} file. {either}")
+    if not isinstance(document.get("version"), int):
+        raise StorageError(f"{path} is damaged (it has no version). {repair}")
+    if document["version"] != version:
         raise StorageError(
             f"{path} has format version {document.get('version')}, and this release reads "
             f"version {version}. Upgrade geo-gym."
         )
     try:
         yield document
-    except (KeyError, TypeError, ValueError) as error:
-        raise StorageError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+    except (AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:
+        found = (
+            describe(error).split("\n")[0] if isinstance(error, ValidationError) else repr(error)
+        )
+        raise StorageError(f"{path} is damaged ({found.strip()}). {repair}") from error
 
 
 def kept(path: Path, kind: type[T], make: Callable[[], T]) -> T:

@@ -17,12 +17,19 @@ from geo_env.hashing import fingerprint
 
 CacheLocation = str | os.PathLike[str] | Literal[True, False] | None
 
-_FILE = "calls-v1.sqlite3"
+CACHE_FILE = "calls-v1.sqlite3"
 # Without a write-ahead log, every stored call would wait for the disk.
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, value TEXT);
+"""
+# The newest calls whose keys and values fit in so many bytes stay.
+_DROP_OLDEST = """
+    DELETE FROM calls WHERE rowid <= (SELECT max(id) FROM (
+        SELECT id, sum(size) OVER (ORDER BY id DESC) AS total
+        FROM (SELECT rowid AS id, length(key) + length(value) AS size FROM calls)
+    ) WHERE total > ?)
 """
 
 
@@ -36,7 +43,7 @@ class CallCache:
     def __init__(self, folder: CacheLocation = None) -> None:
         if folder is None or folder is True:
             folder = default_cache_folder()
-        self._path = None if folder is False else Path(folder).expanduser() / _FILE
+        self._path = None if folder is False else Path(folder).expanduser() / CACHE_FILE
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         # Report an unusable folder now, not after the first paid call.
@@ -48,8 +55,15 @@ class CallCache:
 
     def get(self, key: str) -> Any | None:
         with self._database() as database:
-            row = database.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchone()
-        return None if row is None else json.loads(row[0])
+            query = "SELECT CAST(value AS BLOB) FROM calls WHERE key = ?"
+            row = database.execute(query, (key,)).fetchone()
+        try:
+            return None if row is None else json.loads(row[0])
+        except (TypeError, ValueError) as error:
+            raise StorageError(
+                f"A call in the cache {self._path} is damaged. Remove it with `geo cache --prune "
+                f"{self._path and self._path.parent}`, which keeps all the others."
+            ) from error
 
     def put(self, key: str, value: Any) -> None:
         self.put_all({key: value})
@@ -72,6 +86,23 @@ class CallCache:
             values |= computed
         return [values[key] for key in keys]
 
+    def count(self) -> int:
+        """The number of calls that are stored."""
+        with self._database() as database:
+            return int(database.execute("SELECT count(*) FROM calls").fetchone()[0])
+
+    def prune(self, most_bytes: int | None = None) -> int:
+        """Remove damaged calls, then the oldest beyond `most_bytes`, and say how many went."""
+        with self._database() as database:
+            database.create_function("is_json", 1, _is_json)
+            damaged = "DELETE FROM calls WHERE NOT is_json(CAST(value AS BLOB))"
+            removed = database.execute(damaged).rowcount
+            if most_bytes is not None:
+                removed += database.execute(_DROP_OLDEST, (min(most_bytes, 2**62),)).rowcount
+            database.commit()
+            database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        return removed
+
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
@@ -85,9 +116,11 @@ class CallCache:
                 with self._connection:
                     yield self._connection
         except (sqlite3.Error, OSError) as error:
+            damaged = getattr(error, "sqlite_errorname", "").endswith(("CORRUPT", "NOTADB"))
+            remedy = "It is damaged. Delete it" if damaged else "Check space and permissions"
             raise StorageError(
-                f"Cannot use the cache {self._path}: {error}. Check space and permissions, "
-                "or give another folder as `cache`."
+                f"Cannot use the cache {self._path}: {error}. {remedy}, or give another folder "
+                "as `cache`."
             ) from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -97,3 +130,12 @@ class CallCache:
             connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
             connection.executescript(_SCHEMA)
         return connection
+
+
+def _is_json(value: Any) -> bool:
+    """SQLite's own check refuses NaN, which Python writes and reads."""
+    try:
+        json.loads(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -272,6 +272,27 @@ def check(arguments: ConfigArguments = None) -> None:
             output.print(f"{subject:<18}{finding}", soft_wrap=True)
 
 
+@app.command()
+def cache(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A run's `cache`, if it is not the default one.")
+    ] = None,
+    prune: Annotated[bool, typer.Option("--prune", help="Remove damaged calls.")] = False,
+    keep: Annotated[
+        str | None,
+        typer.Option(help="Prune, and keep only so much of the newest: 2GB, or 0.", metavar="SIZE"),
+    ] = None,
+    drop_models: Annotated[
+        bool, typer.Option("--drop-models", help="Remove the models converted to int8.")
+    ] = False,
+) -> None:
+    """Show the size of the cache of model calls, or prune it."""
+    from geo_training.cache import tend_cache
+
+    with _consoles() as (output, _):
+        tend_cache(folder, prune, keep, drop_models, output)
+
+
 def _require_queries(query: list[str] | None, table: Path | None) -> None:
     if bool(query) == bool(table):
         raise typer.BadParameter("Give --query for a page, or --queries for a folder of pages.")

@@ -4,7 +4,6 @@ import inspect
 import io
 import math
 import pkgutil
-import zipfile
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -91,7 +90,7 @@ class _SB3Agent(Baseline[OpenSettings]):
     def _restore_learned(self, folder: Path, learned: Any, device: str) -> None:
         try:
             self.model = self.algorithm.load(folder / _FILE, device=device.replace("auto", "cpu"))
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
+        except Exception as error:  # SB3 and torch raise almost anything, AssertionError for one
             raise StorageError(
                 f"Cannot read {folder / _FILE}: {error}. Restore it from a copy."
             ) from error

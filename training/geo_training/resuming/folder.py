@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
@@ -37,7 +37,7 @@ def continued(folder: Path, config: Config, file: str = RUN_FILE) -> Config:
     """`config`, with the sampling that the work in `folder` began with."""
     if not os.path.isfile(folder / file):  # noqa: PTH113 (`claim` reports an unusable folder)
         return config
-    return as_begun(read_file(str((folder / file).resolve())), config, folder)
+    return as_begun(_stored(folder / file), config, folder)
 
 
 def holds(folder: Path, config: RunConfig) -> bool:
@@ -52,11 +52,22 @@ def changes_from(
     folder: Path, config: WorldConfig, file: str = RUN_FILE, free: Set[str] = frozenset()
 ) -> str:
     """A setting that did not exist when the folder was written counts as its default."""
-    values = read_file(str((folder / file).resolve()))
+    values = _stored(folder / file)
     stored = with_sampling_of(values, type(config).parse(values, str(folder / file)))
     idle = {*free, *(config.unread() if isinstance(config, RunConfig) else ())}
     before, now = (each.model_dump(mode="json", exclude=idle) for each in (stored, config))
     return differences(before, now)
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    remedy = "Restore it from a copy, or change --out."
+    try:
+        values = read_file(str(path.resolve()))
+    except ConfigError as error:
+        raise StorageError(f"{error}\nThe file is damaged. {remedy}") from error
+    if not values:
+        raise StorageError(f"{path} is damaged (it is empty). {remedy}")
+    return values
 
 
 @contextmanager
@@ -75,7 +86,7 @@ def _held(folder: Path, config: WorldConfig, file: str, free: Set[str]) -> Itera
     with held:
         if (folder / file).exists() and (changes := changes_from(folder, config, file, free)):
             raise ConfigError(
-                f"{folder} holds a run with other settings:{changes}\nRestore them, or change "
-                "--out. Model calls that both runs make then come from the cache."
+                f"{folder / file} is of a run with other settings:{changes}\nRestore them, or "
+                "change --out. Model calls that both runs make then come from the cache."
             )
         yield
