@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
@@ -21,11 +21,17 @@ class Cost(NamedTuple):
 class Ledger:
     """A call starts only if the most that it can cost fits the limits. Threads may share it.
 
-    With an open journal, it counts what earlier attempts at the same run paid.
+    With an open journal, it counts what earlier attempts at the same run paid. Its calls also
+    count in the ledger that it is `within`, as an entrant's do in that of its benchmark.
     """
 
-    def __init__(self, max_calls: int | None = None, max_tokens: int | None = None) -> None:
-        self.journal = Journal()
+    def __init__(
+        self,
+        max_calls: int | None = None,
+        max_tokens: int | None = None,
+        within: "Ledger | None" = None,
+    ) -> None:
+        self.journal, self._within = Journal(), within
         self._max_calls, self._max_tokens = max_calls or math.inf, max_tokens or math.inf
         self._paid: dict[str, Cost] = {}
         self._under_way: list[int] = []
@@ -43,6 +49,8 @@ class Ledger:
             before = self.paid(account)
             self._paid[account] = Cost(before.calls + 1, before.tokens + tokens)
             self.journal.put(_KEY, self._paid)
+        if self._within:
+            self._within.spend(account, tokens)
 
     @contextmanager
     def holding(self, most_tokens: int) -> Iterator[None]:
@@ -54,11 +62,19 @@ class Ledger:
                 self._changed.wait()
             self._under_way.append(most_tokens)
         try:
-            yield
+            with self._within.holding(most_tokens) if self._within else nullcontext():
+                yield
         finally:
             with self._changed:
                 self._under_way.remove(most_tokens)
                 self._changed.notify_all()
+
+    @contextmanager
+    def holding_batch(self, most_tokens: Sequence[int]) -> Iterator[int]:
+        """For a model that makes its calls together. It yields how many of them it may make."""
+        count, outer = self.affordable(most_tokens), self._within
+        with outer.holding_batch(most_tokens[:count]) if outer else nullcontext(count) as count:
+            yield count
 
     def affordable(self, most_tokens: Iterable[int]) -> int:
         """How many of these calls, from the first on, may be made together. At least one."""

@@ -54,11 +54,11 @@ class LocalModel(ABC):
         most_tokens = [len(self._prompt_ids(r)[0]) + r.n * r.max_tokens for r in requests]
         start = 0
         while start < len(requests):
-            end = start + account.ledger.affordable(most_tokens[start:])
-            for position, completion in self._generate(requests[start:end]):
-                account.spend(completion.tokens)
-                yield start + position, completion
-            start = end
+            with account.ledger.holding_batch(most_tokens[start:]) as count:
+                for position, completion in self._generate(requests[start : start + count]):
+                    account.spend(completion.tokens)
+                    yield start + position, completion
+            start += count
 
     @abstractmethod
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]: ...

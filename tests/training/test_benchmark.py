@@ -183,7 +183,6 @@ def test_a_piece_is_named_by_what_departs_from_the_defaults(exact):
         ("sweeps.archive.capacity=[0]", "greater than 0"),
         ("arenas.seen={split: train}", "also a training task"),
         ("arenas.many={tasks: 6}", "has 5 tasks"),
-        ("max_paid_calls=10", "set budget"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(change, message, exact, tmp_path):

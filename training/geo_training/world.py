@@ -1,7 +1,9 @@
 """The only place that opens tasks, models and environments. Opening pays for nothing."""
 
 import functools
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,7 @@ from geo_env import (
     GEOEnv,
     Recording,
     SimEnv,
+    StorageError,
     Strategy,
     Task,
     load_recording,
@@ -39,15 +42,19 @@ from geo_env.envs import (
 )
 from geo_env.hashing import fingerprint
 from geo_env.models import Account, CallCache, Ledger, ModelClient, ModelSettings, Usage, open_model
+from geo_env.models.journal import Journal
+from geo_env.plugins import PluginSettings
 from geo_env.rewriting import Editor, LMRewriter, Rewriter, open_rewriter
 from geo_env.rewriting.editor import pool_for, seeds_for
 from geo_env.rewriting.rewriter import AnyRewriterSettings
 from geo_env.surrogate import open_critic, task_digest
 from geo_env.surrogate.edit_world import load_packaged
 from geo_training.config import ENV_IDS, Config, RunConfig
-from geo_training.resuming.replies import ReplayedEngine, ReplayedRewriter
+from geo_training.resuming.differences import decisive
+from geo_training.resuming.replies import JournaledCache, ReplayedEngine, ReplayedRewriter
 
 Split = Literal["train", "test"]
+JOURNAL_FILE = "journal-v1.jsonl"
 _FORMS: dict[str, type[TaskVectorEnv[StrategyEnv]]] = {
     "live": GEOVectorEnv,
     "sim": SimVectorEnv,
@@ -61,8 +68,10 @@ class World(Generic[Config]):
 
     def __init__(self, config: Config, lender: "World[Any] | None" = None) -> None:
         self.config, self._lender = config, lender
-        self.ledger = Ledger(config.max_paid_calls, config.max_paid_tokens)
-        # A benchmark lends its entrants its cache, and the files that it has read.
+        # A benchmark lends its entrants its limits, its journal, its cache, and what it has read.
+        self.ledger: Ledger = Ledger(
+            config.max_paid_calls, config.max_paid_tokens, lender.ledger if lender else None
+        )
         self.read: Callable[..., Any] = (
             lender.read if lender else functools.cache(lambda f, *given: f(*given))
         )
@@ -71,6 +80,17 @@ class World(Generic[Config]):
     def cache(self) -> CallCache:
         """Not before it is needed, since the replay and the simulator touch no disk."""
         return self._lender.cache if self._lender else CallCache(self.config.cache)
+
+    @contextmanager
+    def journaled(self, folder: Path) -> Iterator[None]:
+        """Keep each reply and its cost in `folder`, which is deleted when the block succeeds."""
+        if any(path.name != JOURNAL_FILE for path in folder.glob("journal-v*.jsonl")):
+            raise StorageError(f"A later release wrote {folder}. Upgrade geo-gym.")
+        with closing(self.ledger.journal):
+            self.ledger.journal.open(folder / JOURNAL_FILE)
+            self.ledger.restore()
+            yield
+        shutil.rmtree(folder, ignore_errors=True)
 
     def split_name(self, split: Split) -> str:
         """A run that is judged on the validation split does not train on it."""
@@ -86,15 +106,23 @@ class World(Generic[Config]):
         return self._first(self.read(load_tasks, *named), split, spare)
 
     def engine(self, stage: str = "", settings: EngineSettings | None = None) -> Engine:
-        account = Account(f"{stage} engine", self.ledger)
-        return open_engine(settings or self.config.engine, self.cache, account)
+        settings, account = settings or self.config.engine, Account(f"{stage} engine", self.ledger)
+        engine = open_engine(settings, self._cache_for(settings), account)
+        if self._recalls(settings) and not isinstance(engine, GenerativeEngine):
+            return ReplayedEngine(engine, self._journal, decisive(settings))
+        return engine
 
     def rewriter(self, stage: str = "", settings: AnyRewriterSettings | None = None) -> Rewriter:
         account = Account(f"{stage} rewriter", self.ledger)
-        return open_rewriter(settings or self.config.rewriter, self.cache, account)
+        settings = settings or self.config.rewriter
+        rewriter = open_rewriter(settings, self._cache_for(settings), account)
+        if self._recalls(settings) and not isinstance(rewriter, LMRewriter | Editor):
+            return ReplayedRewriter(rewriter, self._journal, decisive(settings))
+        return rewriter
 
     def model(self, settings: ModelSettings) -> ModelClient:
-        return ModelClient(open_model(settings), self.cache, Account("agent", self.ledger))
+        account = Account("agent", self.ledger)
+        return ModelClient(open_model(settings), self._cache_for(settings), account)
 
     def evaluator(self, engine: EngineSettings | None = None, **changes: Any) -> Evaluator:
         shared = self.config.model_dump(include={"samples", "metric", "uncited"})
@@ -111,6 +139,18 @@ class World(Generic[Config]):
     def close(self) -> None:
         if "cache" in vars(self) and not self._lender:
             self.cache.close()
+
+    @property
+    def _journal(self) -> Journal:
+        return (self._lender or self).ledger.journal
+
+    def _recalls(self, settings: object) -> bool:
+        return isinstance(settings, PluginSettings)
+
+    def _cache_for(self, settings: object) -> CallCache:
+        """What the built-in engines compute is free and large, so it stays out of the journal."""
+        paid = isinstance(settings, ModelSettings | PluginSettings)
+        return JournaledCache(self.cache, self._journal) if paid else self.cache
 
     def _first(self, items: list[Any], split: Split, spare: int) -> list[Any]:
         count = getattr(self.config, f"{split}_tasks") or max(1, len(items) - spare)
@@ -282,6 +322,10 @@ class RunWorld(World[RunConfig]):
         if isinstance(rewriter, Editor):  # it is free, and always does the same
             return rewriter
         return ReplayedRewriter(rewriter, self.ledger.journal)
+
+    def _recalls(self, settings: object) -> bool:
+        """Only from a lender's journal, since the run's own gets every reply anyway."""
+        return bool(self._lender) and super()._recalls(settings)
 
     @property
     def _usual_pool(self) -> Sequence[Strategy]:

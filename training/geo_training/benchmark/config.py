@@ -65,8 +65,6 @@ class BenchmarkConfig(ExperimentConfig):
 
     @model_validator(mode="after")
     def _refuse_what_cannot_hold(self) -> Self:
-        if self.max_paid_calls or self.max_paid_tokens:
-            raise ValueError("a benchmark cannot pause at a limit on paid calls; set budget")
         if self.judged_in != "live" and any(self.arenas.values()):
             raise ValueError("further arenas need real rewrites; use --env GEO-v0")
         if "main" in self.arenas:

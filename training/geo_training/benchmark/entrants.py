@@ -55,6 +55,8 @@ class Entrant:
         if env == "live" and kind.labels and not config.align_on_recording:
             values["recording"] = None
         idle = {
+            "max_paid_calls": True,  # the benchmark keeps these two, for all entrants together
+            "max_paid_tokens": True,
             "stop": config.stop is None,
             "validation_tasks": kind.defaults({}).get("validation_tasks") == 0,
             "budget": env not in _BUDGETED,

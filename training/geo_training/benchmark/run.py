@@ -10,6 +10,7 @@ from pathlib import Path
 
 from geo_agents.method import Player
 from geo_agents.registry import find
+from geo_env import SpendingLimitError
 from geo_env.hashing import fingerprint
 from geo_env.progress import Display
 from geo_env.storage import kept, read_piece
@@ -22,7 +23,7 @@ from geo_training.results.analyses import learning_curves
 from geo_training.results.report import write_report
 from geo_training.results.schema import NOOP, ArenaResults, Learned, Results, Run, row_of
 from geo_training.results.standings import by_gain
-from geo_training.results.summary import load_results
+from geo_training.results.summary import Paused, load_results
 from geo_training.resuming.folder import BENCHMARK_FILE, changes_from, claim, continued
 from geo_training.train import Trainer, train
 from geo_training.world import RunWorld, World
@@ -77,8 +78,9 @@ class _Benchmark:
             config.judged_in, self._rewriter, config.metric, self._seeds, arenas, sweeps, reference
         )
         with claim(self._folder, config, BENCHMARK_FILE, _FREE):
-            for arena in self._arenas:
-                self._hold(arena, self._admitted(arena.results, results))
+            with self._shared.journaled(self._folder / "resume"):
+                for arena in self._arenas:
+                    self._hold(arena, self._admitted(arena.results, results))
             self._log_gains(results)
             write_report(results, self._folder)
         return results
@@ -111,7 +113,8 @@ class _Benchmark:
         learned = read_piece(record, Learned) if record.exists() else None
         if method.only_for_playing:
             run, folder = self._shared_run(config, method.only_for_playing)
-            train(run, folder, self._display, self._shared)
+            if isinstance(ended := train(run, folder, self._display, self._shared), Paused):
+                raise SpendingLimitError(ended.reason)
             learned = Learned.of(load_results(folder))
         if learned and (player := method.restore(folder, config.seed, world.pool, world.cache)):
             return player, learned

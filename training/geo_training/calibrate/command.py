@@ -76,7 +76,8 @@ def calibrate(
             name = world.engine().name
         with claim(folder, config, _CONFIG_FILE, _FREE):
             if answers is None:
-                ask(world, config.edits, folder / _ANSWERS_FILE, display)
+                with world.journaled(folder / "resume"):
+                    ask(world, config.edits, folder / _ANSWERS_FILE, display)
                 examples = read_answers(folder / _ANSWERS_FILE, config.metric)
             fitting, held_out = _split(examples, config)
             shipped = CalibratedEngine(CalibratedModel.load(), world.cache)

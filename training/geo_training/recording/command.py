@@ -47,15 +47,16 @@ def record(
         missing = [task for task in env.tasks if not recorder.is_complete(task)]
         batches = (display or Display()).batches(missing, config.batch_of_tasks, "Recording")
         next_save = 0.0
-        try:
-            for batch in batches:
-                recorder.record(batch)
-                if (now := time.monotonic()) > next_save:
+        with world.journaled(path.with_name(f"{path.name}.resume")):
+            try:
+                for batch in batches:
+                    recorder.record(batch)
+                    if (now := time.monotonic()) > next_save:
+                        save_recording(recording, path)
+                        next_save = now + (time.monotonic() - now) / _SAVING_SHARE
+            finally:
+                if missing and recording.tasks:
                     save_recording(recording, path)
-                    next_save = now + (time.monotonic() - now) / _SAVING_SHARE
-        finally:
-            if missing and recording.tasks:
-                save_recording(recording, path)
     return recording
 
 

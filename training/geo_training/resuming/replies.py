@@ -1,7 +1,7 @@
-"""An engine and a rewriter that recall their replies.
+"""A cache, an engine and a rewriter that recall their replies from a journal.
 
-They are for the extractive engine and for a user's own. A language model's client keeps the
-journal itself, reply by reply.
+The last two are for the extractive engine and for a user's own. A language model's replies are
+kept one by one.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +13,7 @@ from geo_env import ModelError
 from geo_env.engines import Answer, Engine, EngineRequest
 from geo_env.engines.interface import is_answer_list
 from geo_env.hashing import fingerprint
+from geo_env.models import CallCache
 from geo_env.models.journal import Journal
 from geo_env.rewriting import Rewrite, Rewriter, RewriteRequest
 
@@ -20,9 +21,34 @@ _ANSWERS = TypeAdapter(list[Answer | str])
 _REWRITE = TypeAdapter(Rewrite)
 
 
+class JournaledCache(CallCache):
+    """It puts a journal before a cache, which may be off, or another machine's next time."""
+
+    def __init__(self, cache: CallCache, journal: Journal) -> None:
+        self._cache, self._journal = cache, journal
+
+    def get(self, key: str) -> Any | None:
+        if (value := self._journal.get(key)) is None and (
+            value := self._cache.get(key)
+        ) is not None:
+            self._journal.put(key, value)
+        return value
+
+    def put_all(self, values: dict[str, Any]) -> None:
+        for key, value in values.items():
+            if self._journal.get(key) is None:
+                self._journal.put(key, value)
+        self._cache.put_all(values)
+
+    def close(self) -> None:
+        """The cache and the journal are their owners' to close."""
+
+
 class ReplayedEngine:
-    def __init__(self, engine: Engine, journal: Journal) -> None:
-        self.name, self._engine, self._journal = engine.name, engine, journal
+    """A `scope` tells it apart from others of its name in the same journal."""
+
+    def __init__(self, engine: Engine, journal: Journal, *scope: object) -> None:
+        self.name, self._engine, self._journal, self._scope = engine.name, engine, journal, scope
         self.default_samples = getattr(engine, "default_samples", None)
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer | str]]:
@@ -32,13 +58,16 @@ class ReplayedEngine:
                 raise ModelError(f"{self.name} must return a list of answers for each request.")
             return [_ANSWERS.dump_python(list(answers)) for answers in replies]
 
-        keys = [fingerprint(self.name, vars(request)) for request in requests]
+        keys = [fingerprint(self.name, vars(request), *self._scope) for request in requests]
         return list(map(_ANSWERS.validate_python, _recall(self._journal, keys, requests, ask)))
 
 
 class ReplayedRewriter:
-    def __init__(self, rewriter: Rewriter, journal: Journal) -> None:
+    """A `scope` tells it apart from others in the same journal."""
+
+    def __init__(self, rewriter: Rewriter, journal: Journal, *scope: object) -> None:
         self.name, self._rewriter, self._journal = rewriter.name, rewriter, journal
+        self._scope = scope
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
         def ask(missing: list[RewriteRequest]) -> list[Any]:
@@ -48,6 +77,10 @@ class ReplayedRewriter:
             return list(map(_REWRITE.dump_python, rewrites))
 
         keys = [fingerprint(r.query, r.document, r.strategy.id, r.seed) for r in requests]
+        if self._scope:
+            keys = [
+                fingerprint(k, r.facts, self._scope) for k, r in zip(keys, requests, strict=True)
+            ]
         return list(map(_REWRITE.validate_python, _recall(self._journal, keys, requests, ask)))
 
 
