@@ -11,6 +11,7 @@ from geo_env.envs import EditEnv, GEOEnv, ReplayEnv, SimEnv, TextEnv
 from geo_env.errors import (
     BudgetExceededError,
     ConfigError,
+    FilteredError,
     GEOError,
     ModelError,
     SpendingLimitError,
@@ -30,6 +31,7 @@ __all__ = [
     "EditEnv",
     "Evaluator",
     "FastCritic",
+    "FilteredError",
     "GEOEnv",
     "GEOError",
     "GainModel",

@@ -21,6 +21,10 @@ class ModelError(GEOError):
     """A model could not be loaded, or did not give a usable reply."""
 
 
+class FilteredError(ModelError):
+    """A provider's content filter refused a prompt, so there is no share to give."""
+
+
 class StorageError(GEOError):
     """A stored run, archive, critic or cache cannot be read or written."""
 

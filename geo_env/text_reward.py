@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from geo_env.core.filtering import all_refused
 from geo_env.core.rewrites import adopt
 from geo_env.envs.text import TextEnv
 from geo_env.errors import ConfigError
@@ -22,6 +23,7 @@ class TextReward:
 
     It takes the arguments of `TextEnv`. A call's engine requests are sent together. Completions
     for one task share one baseline and their random numbers, so their differences are precise.
+    What the engine's content filter refuses gets None, which TRL leaves out of its update.
     """
 
     def __init__(self, *, seed: int = 0, **arguments: Any) -> None:
@@ -29,6 +31,7 @@ class TextReward:
         self._env = TextEnv(**arguments)
         self._env.evaluator.restart(seed)
         self._tasks = {task.id: task for task in self._env.tasks}
+        self._filtered: set[str] = set()
 
     def rows(self) -> list[dict[str, Any]]:
         """For `datasets.Dataset.from_list`: each task's chat `prompt` and its `task_id`."""
@@ -43,7 +46,7 @@ class TextReward:
         completions: Sequence[Completion] = (),
         task_id: Sequence[str] = (),
         **other_columns: Any,
-    ) -> list[float]:
+    ) -> list[float | None]:
         if len(task_id) != len(completions) or not all(key in self._tasks for key in task_id):
             raise ConfigError(
                 "Each completion needs the task_id of one of the tasks. Build the training data "
@@ -51,15 +54,21 @@ class TextReward:
             )
         documents = [self._document(completion) for completion in completions]
         evaluator, distinct = self._env.evaluator, list(dict.fromkeys(task_id))
-        first = evaluator.start([self._tasks[key] for key in distinct], with_features=False)
+        with evaluator.past_filters():
+            first = evaluator.start([self._tasks[key] for key in distinct], with_features=False)
+        self._filtered |= {state.task.id for state in first if state.filtered}
+        if len(self._filtered) == len(self._tasks):
+            raise all_refused("tasks")
         starts = dict(zip(distinct, first, strict=True))
         pairs = list(zip(task_id, documents, strict=True))
         states = {
             (key, text): adopt(starts[key], text, evaluator.checker).state for key, text in pairs
         }
         changed = {pair: state for pair, state in states.items() if state.evaluation is None}
-        states |= zip(changed, evaluator.measure(list(changed.values())), strict=True)
-        return [states[pair].gain - states[pair].penalty for pair in pairs]
+        with evaluator.past_filters():
+            states |= zip(changed, evaluator.measure(list(changed.values())), strict=True)
+        ends = (states[pair] for pair in pairs)
+        return [None if end.filtered else end.gain - end.penalty for end in ends]
 
     def _document(self, completion: Completion) -> str:
         text = completion if isinstance(completion, str) else completion[-1].get("content") or ""

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from geo_agents.interface import Agent, action_of
 from geo_agents.wrapping import SameStep, is_transformed
-from geo_env import ConfigError, EditEnv, Strategy
+from geo_env import ConfigError, EditEnv, FilteredError, Strategy
+from geo_env.core.filtering import all_refused
 from geo_env.envs import TaskEnv
 from geo_env.envs.interface import Episodes
 from geo_env.envs.vector import native_vector_env
@@ -30,13 +31,15 @@ def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int
     observations = _rows(envs, envs.reset(seed=seed)[0])
     while episodes > 0:
         actions = [choose(o, native.episodes[i].info()) for i, o in enumerate(observations)]
-        batched, rewards, ended, _, infos = envs.step(actions)
+        batched, rewards, ended, truncated, infos = envs.step(actions)
         following = _rows(envs, batched)
         if update:
             for i, action in enumerate(actions):
+                if truncated[i]:  # a filtered step has no reward to learn from
+                    continue
                 after = infos["final_obs"][i] if ended[i] else following[i]
                 update(observations[i], action, float(rewards[i]), after, bool(ended[i]))
-        observations, episodes = following, episodes - int(ended.sum())
+        observations, episodes = following, episodes - int((ended | truncated).sum())
 
 
 def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int = 0) -> Episodes:
@@ -63,12 +66,17 @@ def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int =
 def evaluate(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> NDArray[np.float64]:
     """The agent's gain on each task: on fresh samples if live, and otherwise the expected one.
 
-    With one seed, all agents meet the same baselines and rewrites.
+    With one seed, all agents meet the same baselines and rewrites. The gain is NaN where the
+    engine's content filter refused a prompt.
     """
     tasks = range(len(getattr(env.unwrapped, "tasks", ())))
     if tasks and is_transformed(env):
-        return _gains_through_wrappers(agent, env, seed)
-    return play(agent, env, tasks, seed).fair_gains()
+        gains = _gains_through_wrappers(agent, env, seed)
+    else:
+        gains = play(agent, env, tasks, seed).fair_gains()
+    if np.isnan(gains).all():
+        raise all_refused("tasks")
+    return gains
 
 
 def _gains_through_wrappers(agent: Agent, env: gym.Env[Any, Any], seed: int) -> NDArray[np.float64]:
@@ -77,7 +85,11 @@ def _gains_through_wrappers(agent: Agent, env: gym.Env[Any, Any], seed: int) -> 
     if hasattr(agent, "look_into"):
         agent.look_into(single)
     for task in range(len(single.tasks)):
-        observation, info = env.reset(seed=None if task else seed, options={"task": task})
+        try:
+            observation, info = env.reset(seed=None if task else seed, options={"task": task})
+        except FilteredError:
+            gains.append(np.nan)
+            continue
         ended = truncated = False
         while not (ended or truncated):
             action = agent.act(observation, info)

@@ -33,10 +33,11 @@ class SB3VecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, ended, _, infos = self._stepping.step(self._actions)
-        rows = self._by_episode(infos.get("final_info", infos))
+        observations, rewards, terminated, truncated, infos = self._stepping.step(self._actions)
+        ended, rows = terminated | truncated, self._by_episode(infos.get("final_info", infos))
         for i in np.flatnonzero(ended):
             rows[i]["terminal_observation"] = infos["final_obs"][i]
+            rows[i]["TimeLimit.truncated"] = bool(truncated[i])  # SB3 then bootstraps
             if "episode" in infos:  # from RecordEpisodeStatistics, for SB3's own log
                 rows[i]["episode"] = {key: each[i] for key, each in infos["episode"].items()}
         self.episodes_ended += int(ended.sum())

@@ -106,7 +106,7 @@ class Training:
             options["comparator"] = self.comparator().name
         # For an agent with a loop of its own, which may never pass a seed.
         self.envs.np_random = np.random.default_rng(self.seed)
-        self.env.rules.restart(self.seed)
+        self.env.restart(self.seed)
         with self.display.counting("Training", self.episodes) as count:
 
             def on_step(curves: RegretCurves) -> None:
@@ -121,8 +121,8 @@ class Training:
                 raise
             except BudgetExceededError:
                 log.info("The budget ended the training after %d episodes.", self.curves.episodes)
-                if learns:
-                    self.watch(lambda: player, 1)
+            if learns:  # the budget or a content filter may have left the episodes short
+                self.watch(lambda: player, 1)
 
     def watch(self, player: Callable[[], Player], progress: float) -> None:
         """Log the held-out gain, if that is due. No agent ever sees it."""

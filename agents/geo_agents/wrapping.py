@@ -39,8 +39,8 @@ class SameStep(VectorWrapper):
             notes |= dict.fromkeys(stale, AutoresetMode.SAME_STEP)
 
     def step(self, actions: Any) -> Any:
-        *_, ended, _, infos = result = self.env.step(actions)
-        if self._observers and ended.any():
+        *_, terminated, truncated, infos = result = self.env.step(actions)
+        if self._observers and (ended := terminated | truncated).any():
             infos["final_obs"][ended] = self._observed(infos["final_obs"], ended)[ended]
         return result
 

@@ -1,5 +1,6 @@
 """The evaluation core: every rewrite and every engine call goes through here."""
 
+import logging
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import get_args
 
 from geo_env.core.competition import contest
 from geo_env.core.features import TaskFeatures
+from geo_env.core.filtering import refused
 from geo_env.core.interface import Outcome, Purpose
 from geo_env.core.rewrites import apply_strategies, text_of
 from geo_env.core.state import Evaluation, State
@@ -22,6 +24,8 @@ from geo_env.rewriting import Editor, Rewriter
 from geo_env.scoring import Metric, Uncited, neutralise_citations
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -37,6 +41,8 @@ class Tally:
     empty_answers: int = 0
     rewrites: int = 0
     failed_rewrites: dict[str, int] = field(default_factory=dict)
+    # The ids of the tasks for which a content filter refused an engine's prompt.
+    filtered_tasks: list[str] = field(default_factory=list)
 
 
 class Evaluator:
@@ -66,7 +72,7 @@ class Evaluator:
         self.metric, self.uncited = metric, uncited
         self.budget, self.checker, self.competition = budget, checker, competition
         self.tally = Tally()
-        self._budgeted = True
+        self._budgeted, self._past_filters = True, False
         self.restart(secrets.randbits(31))
 
     def restart(self, seed: int) -> None:
@@ -105,6 +111,19 @@ class Evaluator:
         finally:
             self._budgeted = budgeted
 
+    @contextmanager
+    def past_filters(self) -> Iterator[None]:
+        """For a caller who leaves out what the engine's content filter refuses.
+
+        Such a state comes back `filtered`, with NaN for its share and gain. Outside this block it
+        raises FilteredError, so that nobody takes it for a score unawares.
+        """
+        before, self._past_filters = self._past_filters, True
+        try:
+            yield
+        finally:
+            self._past_filters = before
+
     def untouched(self, task: Task) -> State:
         page = self._rewriter.page(task) if isinstance(self._rewriter, Editor) else None
         return State(task=task, text=task.document, page=page)
@@ -125,7 +144,7 @@ class Evaluator:
             state = replace(self.untouched(task), visit=visit)
             states.append(replace(state, features=self.features(task)) if with_features else state)
         states = self.measure(states, "baseline")
-        self._visits.update(visits)
+        self._visits.update(state.task.id for state in states if not state.filtered)
         return [replace(state, baseline=state.share) for state in states]
 
     def evaluate(
@@ -165,25 +184,30 @@ class Evaluator:
 
     def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]:
         """Each state with the share of its text, on samples that were not seen before."""
+        if any(state.filtered for state in states):
+            rest = iter(self.measure([state for state in states if not state.filtered], purpose))
+            return [state if state.filtered else next(rest) for state in states]
         self._require(len(states))
         drawn: Counter[str] = Counter()
-        requests, neutralise = [], cache(neutralise_citations)  # rivals recur for every strategy
+        keys, requests = [], []
+        neutralise = cache(neutralise_citations)  # rivals recur for every strategy
         for state in states:
             key = fingerprint(state.task.id, purpose, state.text)
             seed = derive_seed(self._seed, state.task.id, purpose, self._draws[key] + drawn[key])
             drawn[key] += 1
+            keys.append(key)
             sources = tuple(map(neutralise, state.task.sources_with(text_of(state))))
             requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
         replies = self.engine.answer(requests) if requests else []
         if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
             raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
-        evaluations = [self._score(r, state.task) for r, state in zip(replies, states, strict=True)]
-        self._draws.update(drawn)
-        self._count_calls(evaluations)
-        return [
-            replace(state, evaluation=evaluation, share=evaluation.share(self.metric))
-            for state, evaluation in zip(states, evaluations, strict=True)
-        ]
+        measured = [self._scored(state, r) for state, r in zip(states, replies, strict=True)]
+        # A filtered text keeps its draw, so that the cache answers if it is tried again.
+        self._draws.update(
+            {key: drawn[key] for key, s in zip(keys, measured, strict=True) if not s.filtered}
+        )
+        self._count_calls(measured)
+        return measured
 
     def spend(self, calls: int) -> None:
         """Count so many engine calls, unless the budget is too small for them."""
@@ -196,15 +220,18 @@ class Evaluator:
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
         return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
 
-    def _score(self, replies: Sequence[Answer | str], task: Task) -> Evaluation:
-        n = len(task.sources)
-        answers = [as_answer(reply, n) for reply in replies]
+    def _scored(self, state: State, replies: Sequence[Answer | str]) -> State:
+        task, n = state.task, len(state.task.sources)
+        answers = [a for reply in replies if not (a := as_answer(reply, n)).filtered]
+        if not answers:
+            return state.as_filtered()
         scores = [answer.impressions.among(n, self.uncited) for answer in answers]
         samples = {
             metric: tuple(getattr(score, metric)[task.target] for score in scores)
             for metric in get_args(Metric)
         }
-        return Evaluation(tuple(answers), samples, sum(not score.cited for score in scores))
+        evaluation = Evaluation(tuple(answers), samples, sum(not score.cited for score in scores))
+        return replace(state, evaluation=evaluation, share=evaluation.share(self.metric))
 
     def _require(self, calls: int) -> None:
         if calls > self.calls_left:
@@ -213,15 +240,22 @@ class Evaluator:
                 f"{self.budget} are left. Raise the budget."
             )
 
-    def _count_calls(self, evaluations: Sequence[Evaluation]) -> None:
+    def _count_calls(self, measured: Sequence[State]) -> None:
         tally = self.tally
-        self.spend(len(evaluations))
-        for evaluation in evaluations:
+        self.spend(len(measured))
+        for evaluation in filter(None, (state.evaluation for state in measured)):
             tally.trimmed_calls += evaluation.trimmed
             tally.answers += len(evaluation.answers)
             tally.uncited_answers += evaluation.uncited
             tally.cut_off_answers += sum(answer.cut_off for answer in evaluation.answers)
             tally.empty_answers += max(0, self.samples - len(evaluation.answers))
+        filtered = [state.task for state in measured if state.filtered]
+        for task in filtered:
+            if task.id not in tally.filtered_tasks:
+                tally.filtered_tasks.append(task.id)
+                log.warning("The engine's content filter refused a prompt of task %r.", task.id)
+        if filtered and not self._past_filters:
+            raise refused(filtered[0].query)
 
     def _count_rewrites(self, outcomes: Sequence[Outcome]) -> None:
         self.tally.rewrites += len(outcomes)

@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -49,6 +50,8 @@ class State:
     penalty: float = 0.0
     # Where the text changes by edits: those made so far, and those that are open.
     page: Page | None = None
+    # The engine's content filter refused this task's prompt, so the share is NaN.
+    filtered: bool = False
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -68,6 +71,10 @@ class State:
             return self
         page = self.page.after(slot)
         return replace(self, page=page, text=page.text, evaluation=None)
+
+    def as_filtered(self) -> "State":
+        """Return this state without a share, as a content filter leaves it."""
+        return replace(self, filtered=True, share=math.nan, evaluation=None)
 
     @property
     def gain(self) -> float:

@@ -95,10 +95,12 @@ class GenerativeEngine:
             # An empty reply is a failure. It is left out, not scored as citing nobody.
             if sentences:
                 answers.append(Answer(tuple(sentences), reply.cut_off, trimmed))
+        if not answers and any(reply.filtered for reply in completion.replies):
+            return [Answer((), filtered=True)]
         if not answers:
             raise ModelError(
                 f"{self.name} wrote no answer to {request.query!r}. If it spends its tokens on "
-                "reasoning, raise the engine's max_tokens. If it refuses, remove that task."
+                "reasoning, raise the engine's max_tokens. Otherwise remove that task."
             )
         return answers if attributed else self._check_citations(request, answers)
 

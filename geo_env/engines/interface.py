@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, runtime_checkable
 
+from geo_env.errors import FilteredError
 from geo_env.scoring import CitedSentence, Impressions, format_answer, parse_answer
 from geo_env.scoring.impressions import score_cited
 
@@ -26,6 +27,8 @@ class Answer:
     trimmed: bool = False  # the sources were shortened to fit the context
     # From an engine that knows its expected shares. The sentences are then only for reading.
     shares: tuple[float, ...] | None = None
+    # A content filter refused the prompt. Such an answer has no sentences, and cannot be scored.
+    filtered: bool = False
 
     @property
     def text(self) -> str:
@@ -34,6 +37,8 @@ class Answer:
     @cached_property
     def impressions(self) -> Impressions:
         """Kept, so that an answer can be scored while a server works on the next."""
+        if self.filtered:
+            raise FilteredError("A filtered answer has no shares. Check Answer.filtered first.")
         if self.shares:
             return Impressions(self.shares, self.shares, self.shares, cited=True)
         return score_cited(self.sentences)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geo_env.core import Layout, State
+from geo_env.core.filtering import all_refused, refused
 from geo_env.envs.interface import Episode, EpisodeSettings, Flags, Info, Rules, Survey
 from geo_env.errors import ConfigError
 from geo_env.strategies import Strategy
@@ -28,6 +29,7 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         self.tasks, self.rules, self.settings = tasks, rules, settings
         self.render_mode = settings.render_mode
         self._episode: Episode | None = None
+        self._filtered: set[int] = set()
 
     @abstractmethod
     def check_action(self, action: Any) -> None: ...
@@ -46,11 +48,38 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         task = self.chosen_task(options)
         super().reset(seed=seed)
         if seed is not None:
-            self.rules.restart(seed)
-        if task is None:
-            task = int(self.np_random.integers(len(self.tasks)))
-        self._episode = episode = self.rules.begin(task, self.np_random)
+            self.restart(seed)
+        episode = self.begin(self.np_random, task)
         return episode.observation(), episode.info()
+
+    def restart(self, seed: int) -> None:
+        """Start all draws afresh, as if no task had been tried."""
+        self.rules.restart(seed)
+        self._filtered.clear()
+
+    def begin(self, rng: np.random.Generator, task: int | None = None) -> Episode:
+        """Begin an episode on this task, or on one that `rng` draws and the engine accepts."""
+        while True:
+            position = int(self.draw(rng)) if task is None else task
+            # Only a content filter ends an episode before its first step.
+            if not (episode := self.rules.begin(position, self.np_random)).ended:
+                self._episode = episode
+                return episode
+            self.leave_out([position], asked_for=task is not None)
+
+    def draw(self, rng: np.random.Generator, count: int | None = None) -> Any:
+        """Return the position of a task that is not left out, or an array of `count` such."""
+        if not self._filtered:
+            return rng.integers(len(self.tasks), size=count)
+        if not (left := [i for i in range(len(self.tasks)) if i not in self._filtered]):
+            raise all_refused("tasks")
+        return rng.choice(left, count)
+
+    def leave_out(self, positions: Sequence[int], asked_for: bool) -> None:
+        """Draw these filtered tasks no more. One that was asked for raises FilteredError."""
+        self._filtered.update(positions)
+        if asked_for:
+            raise refused(self.tasks[positions[0]].query)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         if self.episode.ended:
@@ -59,7 +88,8 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         episode = self.episode.advance(action, self.np_random)
         observation, info = episode.observation(), episode.info()
         self._episode = episode
-        return observation, episode.reward, episode.ended, False, info
+        truncated = info.get("filtered", False)
+        return observation, episode.reward, episode.ended and not truncated, truncated, info
 
     def render(self) -> Any:
         return self.episode.render()

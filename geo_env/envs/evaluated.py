@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geo_env.core import EvaluationCore, Layout, State
+from geo_env.core.filtering import all_refused
 from geo_env.envs.interface import EpisodeSettings, Flags, Info, Observation, Positions, Survey
 from geo_env.envs.rendering import render_state, typical_answer
 from geo_env.models.encoders import SentenceEncoder
@@ -28,10 +29,11 @@ class EvaluatedEpisode:
     reward: float = 0.0
     failure: Failure | None = None
     masked: bool = False
+    failures: int = 0  # of all its rewrites
 
     @property
     def ended(self) -> bool:
-        return not self.steps_left
+        return not self.steps_left or self.state.filtered
 
     def advance(self, action: Any, rng: np.random.Generator) -> "EvaluatedEpisode":
         return self.rules.advance([self], [action])[0]
@@ -65,6 +67,10 @@ class EvaluatedEpisodes:
     def ended(self) -> Flags:
         return np.array([episode.ended for episode in self.members])
 
+    @property
+    def filtered(self) -> Flags:
+        return np.array([episode.state.filtered for episode in self.members])
+
     def __getitem__(self, position: int) -> EvaluatedEpisode:
         return self.members[position]
 
@@ -90,7 +96,7 @@ class EvaluatedEpisodes:
 
     def fair_gains(self) -> NDArray[np.float64]:
         core = self.rules.core
-        with core.outside_budget():
+        with core.outside_budget(), core.past_filters():
             states = core.measure([episode.state for episode in self.members], "report")
         return np.array([state.gain for state in states])
 
@@ -107,14 +113,20 @@ def _column(values: Sequence[Any]) -> NDArray[Any]:
 
 
 def survey_by(core: EvaluationCore, tasks: Sequence[Task], pool: Sequence[Strategy]) -> Survey:
-    states = core.start(tasks, with_features=False)
-    pairs = [(state, strategy) for state in states for strategy in pool]
-    outcomes = core.evaluate(pairs)
+    with core.past_filters():
+        states = core.start(tasks, with_features=False)
+        pairs = [(state, strategy) for state in states if not state.filtered for strategy in pool]
+        outcomes = core.evaluate(pairs)
     unchanged = sum(
         state.wording is not None and outcome.state.wording == state.wording
         for (state, _), outcome in zip(pairs, outcomes, strict=True)
     )
-    gains = np.reshape([outcome.gain for outcome in outcomes], (len(states), len(pool)))
+    gains = np.full((len(states), len(pool)), np.nan)
+    found = np.reshape([outcome.gain for outcome in outcomes], (-1, len(pool)))
+    gains[[not state.filtered for state in states]] = found
+    gains[np.isnan(gains).any(axis=1)] = np.nan  # strategies are compared on the same tasks
+    if states and np.isnan(gains).all():
+        raise all_refused("tasks on which the strategies were tried")
     return Survey(gains, len(states) + len(pairs) - unchanged)
 
 
@@ -154,7 +166,8 @@ class EvaluatedRules(ABC):
         return self.begin_many(np.array([task]), rng)[0]
 
     def begin_many(self, tasks: Positions, rng: np.random.Generator) -> EvaluatedEpisodes:
-        states = self.core.start([self._tasks[i] for i in tasks], self.with_features)
+        with self.core.past_filters():
+            states = self.core.start([self._tasks[i] for i in tasks], self.with_features)
         steps = self.settings.max_rewrites
         return EvaluatedEpisodes(self, [EvaluatedEpisode(self, s, steps, s.share) for s in states])
 
@@ -167,8 +180,13 @@ class EvaluatedRules(ABC):
         cleared = [replace(e, reward=0.0, failure=None, masked=False) for e in episodes]
         after = self.act(cleared, actions)
         due = {i: e for i, e in enumerate(after) if not e.state.evaluation and self._is_paid(e)}
-        states = self.core.measure([episode.state for episode in due.values()])
+        with self.core.past_filters():
+            states = self.core.measure([episode.state for episode in due.values()])
         for (i, episode), state in zip(due.items(), states, strict=True):
+            if state.filtered:  # the step is undone, so that an agent can bootstrap from there
+                undone, calls = cleared[i].state.as_filtered(), episode.engine_calls + 1
+                after[i] = replace(cleared[i], state=undone, engine_calls=calls)
+                continue
             after[i] = replace(
                 episode,
                 state=state,
@@ -192,6 +210,7 @@ class EvaluatedRules(ABC):
             "answer": typical_answer(state, self.settings.metric),
             "uncited_rate": evaluation.uncited / answers if evaluation and answers else 0.0,
             "trimmed": bool(evaluation and evaluation.trimmed),
+            "filtered": state.filtered,
             "state": state,
             "fidelity": state.fidelity,
             "rewrite_failure": episode.failure,
@@ -237,7 +256,10 @@ class StrategyRules(EvaluatedRules):
             if strategy and not masked:
                 moves[i] = (episode.state, strategy)
         for i, outcome in zip(moves, self.core.rewrite(list(moves.values())), strict=True):
-            after[i] = replace(after[i], state=outcome.state, failure=outcome.failure)
+            failures = after[i].failures + bool(outcome.failure)
+            after[i] = replace(
+                after[i], state=outcome.state, failure=outcome.failure, failures=failures
+            )
         return after
 
     def observe(self, episode: EvaluatedEpisode) -> Observation:

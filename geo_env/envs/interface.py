@@ -84,6 +84,10 @@ class Episodes(Protocol):
     @property
     def ended(self) -> Flags: ...
 
+    @property
+    def filtered(self) -> Flags:
+        """Those that the engine's content filter has ended."""
+
     def __getitem__(self, position: int) -> Episode: ...
 
     def advance(self, actions: Sequence[Any], rng: np.random.Generator) -> "Episodes":
@@ -106,7 +110,7 @@ class Episodes(Protocol):
 class Survey(NamedTuple):
     """Every strategy, applied once to untouched documents."""
 
-    gains: NDArray[np.float64]  # a row for each task; NaN where a recording has none
+    gains: NDArray[np.float64]  # a row for each task; NaN if not recorded, or filtered
     engine_calls: int
 
     @property

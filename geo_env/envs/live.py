@@ -41,13 +41,16 @@ class GEOEnv(StrategyEnv):
     share minus the baseline. `reward="final"` pays it all at the end, for one engine call.
 
     ## Episode end
-    `terminated` on stopping, or after `max_rewrites` steps. It is never truncated.
+    `terminated` on stopping, or after `max_rewrites` steps. It is `truncated` only if the
+    engine's content filter refuses a step's text. That step is undone and has no score, and its
+    reward of 0 is not to be learned from. `reset` passes over a task that the filter refuses.
 
     ## Info
     - `task_id`, `query`, `document`, and `applied`, the names of the strategies used
     - `baseline` and `impression`, the first and the latest share
     - `answer`, `uncited_rate` and `trimmed`, of the latest engine call
-    - `rewrite_failure`: None, "empty", "cut_off", "not_a_document" or "unfaithful"
+    - `rewrite_failure`: None, "empty", "cut_off", "not_a_document", "unfaithful" or "filtered"
+    - `filtered`, if the engine's content filter has truncated the episode
     - `fidelity`: the `Fidelity` of the latest rewrite to the original, if it was asked for
     - `action_mask`, and `masked_action` if this step took one that it ruled out
     - `engine_calls`, so far in this episode

@@ -194,6 +194,10 @@ class TableEpisodes:
     def ended(self) -> Flags:
         return np.asarray(self.at.steps_left == 0)
 
+    @property
+    def filtered(self) -> Flags:
+        return np.zeros(np.shape(self.at.task), bool)
+
     def __getitem__(self, position: int) -> TableEpisode:
         return self.rules.episode(Cursor(*(field.item(position) for field in self.at)))
 

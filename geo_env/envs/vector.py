@@ -78,7 +78,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
             shared = derive_seed(*own)
         super().reset(seed=shared)
         if shared is not None:
-            self.single.rules.restart(shared)
+            self.single.restart(shared)
 
         tasks = self._draw(self.num_envs) if task is None else np.full(self.num_envs, task)
         for i, each in enumerate(own):
@@ -88,7 +88,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
             episodes = self.single.rules.begin_many(tasks, self.np_random)
         else:
             episodes = self.episodes.renew(where, tasks[where], self.np_random)
-        self._episodes = episodes
+        self._episodes = episodes = self._replace_filtered(episodes, where, tasks[where], task)
         return episodes.observations(), _flagged(episodes.infos(), where)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
@@ -100,6 +100,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
             raise ConfigError('An episode has ended. Call reset(options={"reset_mask": ended}).')
         after = self._renew(before.advance(actions, self.np_random), before.ended)
         rewards, ended, final = after.rewards, after.ended, {}
+        truncated = after.filtered
         if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and ended.any():
             last = np.fromiter(iterate(self.observation_space, after.observations()), dtype=object)
             last[~ended] = None
@@ -109,7 +110,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
             after = self._renew(after, ended)
         observations, infos = after.observations(), _flagged(after.infos(), everyone) | final
         self._episodes = after
-        return observations, rewards, ended, ~everyone, infos
+        return observations, rewards, ended & ~truncated, truncated, infos
 
     def action_masks(self) -> Flags:
         return self.episodes.masks()
@@ -121,8 +122,20 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
         self.single.close()
 
     def _renew(self, episodes: Episodes, where: Flags) -> Episodes:
-        count = int(where.sum())
-        return episodes.renew(where, self._draw(count), self.np_random) if count else episodes
+        if not where.any():
+            return episodes
+        tasks = self._draw(int(where.sum()))
+        return self._replace_filtered(episodes.renew(where, tasks, self.np_random), where, tasks)
+
+    def _replace_filtered(
+        self, episodes: Episodes, new: Flags, tasks: Positions, asked_for: int | None = None
+    ) -> Episodes:
+        """The `new` episodes have just begun on `tasks`."""
+        while (filtered := new & episodes.filtered).any():
+            self.single.leave_out(tasks[filtered[new]].tolist(), asked_for is not None)
+            new, tasks = filtered, self._draw(int(filtered.sum()))
+            episodes = episodes.renew(new, tasks, self.np_random)
+        return episodes
 
     def _reset_mask(self, mask: Any) -> Flags:
         where = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
@@ -140,7 +153,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
         return [None if seed is None else int(seed) for seed in seeds]
 
     def _draw(self, count: int) -> Positions:
-        return self.np_random.integers(len(self.single.tasks), size=count)
+        return np.asarray(self.single.draw(self.np_random, count))
 
 
 def _length(actions: Any) -> int | None:

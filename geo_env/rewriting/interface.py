@@ -6,7 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from geo_env.strategies import Strategy
 
-Failure = Literal["empty", "cut_off", "not_a_document", "unfaithful"]
+Failure = Literal["empty", "cut_off", "not_a_document", "unfaithful", "filtered"]
 
 
 @dataclass(frozen=True)

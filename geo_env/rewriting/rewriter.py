@@ -70,6 +70,8 @@ class LMRewriter:
 
         def read(i: int, completion: Completion) -> Rewrite:
             (reply,), request, part = completion.replies, requests[i], shown[i].document
+            if reply.filtered:
+                return Rewrite(request.document, "filtered")
             # The facts are left out, or using one word for word would count as an echo.
             prompt = _context(replace(request, facts=""), "") + _FACTS + asked[i].prompt
             result = extract_document(reply, part, request.query, prompt)

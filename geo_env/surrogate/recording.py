@@ -68,6 +68,8 @@ class Recording:
     pool: tuple[Strategy, ...]
     embeddings: NDArray[np.float32]  # of the pool's summaries
     tasks: list[RecordedTask] = field(default_factory=list)
+    # The ids of the tasks that the engine's content filter refused, which are not tried again.
+    filtered: list[str] = field(default_factory=list)
 
     @property
     def layout(self) -> Layout:

@@ -26,6 +26,7 @@ def save_recording(recording: Recording, path: Path) -> None:
         "pool": [strategy.model_dump(mode="json") for strategy in recording.pool],
         "metrics": METRICS,
         "tasks": list(map(_describe, tasks)),
+        "filtered": recording.filtered,
     }
     arrays = {
         "embeddings": recording.embeddings,
@@ -48,6 +49,7 @@ def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Re
             saved["features_version"],
             pool,
             saved["embeddings"],
+            filtered=saved.get("filtered", []),
         )
         position = 0
         for entry, features in zip(saved["tasks"], saved["features"], strict=True):

@@ -36,6 +36,10 @@ class Simulator:
     def outside_budget(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def past_filters(self) -> AbstractContextManager[None]:
+        """Do nothing, since a critic refuses no text."""
+        return nullcontext()
+
     def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
         states = []
         for task in tasks:

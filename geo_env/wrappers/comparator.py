@@ -21,13 +21,13 @@ class RegretEstimator:
         due = [i for i in range(len(ends)) if (self._episodes + i + 1) % self._every == 0]
         other = [i for i in due if ends[i].applied != (self._comparator,)]
         pairs = [(ends[i].beginning(), self._comparator) for i in other]
-        with self._core.outside_budget():
+        with self._core.outside_budget(), self._core.past_filters():
             compared = [outcome.state for outcome in self._core.rewrite(pairs)]
             measured = self._core.measure([*compared, *(ends[i] for i in other)], "report")
         self._episodes += len(ends)
-        found = dict.fromkeys(due, 0.0)
+        found: dict[int, float | None] = dict.fromkeys(due, 0.0)
         for i, theirs, ours in zip(other, measured, measured[len(other) :], strict=False):
-            found[i] = theirs.share - ours.share
+            found[i] = None if theirs.filtered or ours.filtered else theirs.share - ours.share
         return [found.get(i) for i in range(len(ends))]
 
 

@@ -47,6 +47,10 @@ class _Observer:
     def step(self, infos: Info, ended: Flags) -> None:
         """`infos` has a sequence for each key."""
         self._regrets += infos.get("regret", 0)
+        if "filtered" in infos:  # such an episode has cost calls, and has no gain
+            filtered = ended & np.asarray(infos["filtered"])
+            self.curves.engine_calls += int(np.sum(infos["engine_calls"], where=filtered))
+            ended = ended & ~filtered
         done = np.flatnonzero(ended).tolist()
         regrets = self._regrets[done].tolist() if "regret" in infos else [None] * len(done)
         self._regrets[done] = 0
@@ -116,8 +120,8 @@ class VectorRegretLogger(VectorWrapper):
         return result
 
     def step(self, actions: Any) -> tuple[Any, Any, NDArray[Any], NDArray[Any], Info]:
-        *_, ended, _, infos = result = self.env.step(actions)
-        self._observer.step(infos.get("final_info", infos), ended)
+        *_, terminated, truncated, infos = result = self.env.step(actions)
+        self._observer.step(infos.get("final_info", infos), terminated | truncated)
         if self._on_step:
             self._on_step(self.curves)
         return result

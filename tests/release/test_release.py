@@ -103,7 +103,7 @@ def test_an_interrupted_run_ends_as_it_would_have(agent, answered, asked):
     again(f"{agent}-interrupted")
     resumed, unbroken = (summary_of(Path(run)) for run in (f"{agent}-interrupted", agent))
     work = unbroken["work"]["training"]
-    assert resumed["work"]["training"] == work
+    assert resumed["work"]["training"] == work | {"filtered_tasks": []}
     # Of the held-out calls, each of 2 tasks has a baseline and up to three different texts.
     assert len(asked) <= work["engine_calls"] + work["unbudgeted_calls"] - answered + 2 * 4
     pools = (

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from geo_env import Task
+from geo_env.core.filtering import all_refused
 from geo_env.engines import Engine, EngineRequest
 from geo_env.engines.interface import as_answer
 from geo_env.hashing import derive_seed
@@ -49,10 +50,15 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
         (replies,) = engine.answer([request])
         seconds.append(time.perf_counter() - started)
         calls.append([as_answer(reply, len(sources)) for reply in replies])
+    calls = [call for call in calls if not call[0].filtered]
+    if not calls:
+        raise all_refused("tasks that were tried")
+    if len(calls) < len(tasks):
+        yield "  content filter", f"refused {len(tasks) - len(calls)} of {len(tasks)} tasks"
     answers = [answer for call in calls for answer in call]
     cited = sum(answer.cited for answer in answers)
     varied = any(len({answer.text for answer in call}) > 1 for call in calls)
-    asked = _SAMPLES * len(tasks)  # the engine leaves out some answers that cite nothing
+    asked = _SAMPLES * len(calls)  # the engine leaves out some answers that cite nothing
     advice = "; set citations: attributed" if 2 * cited < asked else ""
     yield "  answers", f"{len(answers)} of the {asked} asked for"
     if usage := getattr(engine, "usage", None):

@@ -11,6 +11,7 @@ from geo_agents import loops
 from geo_agents.interface import Reads
 from geo_agents.method import Player
 from geo_env import EditEnv, Evaluator, GEOEnv, ReplayEnv, State, Task, edit_seeds, seed_strategies
+from geo_env.core.filtering import all_refused
 from geo_env.envs import StrategyEnv
 from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedEpisodes, StrategyRules
 from geo_env.envs.interface import Positions
@@ -42,7 +43,10 @@ class _HeldOutRules(StrategyRules):
 def play(
     player: Player, env: StrategyEnv, world: World[Any], display: Display
 ) -> tuple[list[State], Conduct]:
-    """Each task's last state. With one seed, all agents meet the same baselines and rewrites."""
+    """Each task's last state. With one seed, all agents meet the same baselines and rewrites.
+
+    A task that a content filter refuses has none, and is in the conduct's `left_out`.
+    """
     live, env, config = isinstance(env, GEOEnv), copy(env), world.config
     core: Any = copy(getattr(env, "evaluator", None))
     if isinstance(env, EditEnv):
@@ -54,18 +58,20 @@ def play(
         rules.reads = player.reads if live else "all"
     if player.rewriter:
         core.rewriter = world.rewriter("held_out", player.rewriter)
-    positions, ends = range(len(env.tasks)), list[State]()
-    failed_before = sum(core.tally.failed_rewrites.values()) if live else 0
+    positions, played = range(len(env.tasks)), list[Any]()
     for batch in (
         display.batches(positions, config.batch_of_tasks, "Playing") if live else [positions]
     ):
         episodes = loops.play(player.agent, env, batch, config.seed)
-        ends += [episodes[i].state for i in range(len(batch))]
-    conduct = Conduct(rewrites=sum(len(end.steps) for end in ends), failed_rewrites=None)
+        played += [episodes[i] for i in range(len(batch))]
+    states = [episode.state for episode in played]
+    if not (ends := [state for state in states if not state.filtered]):
+        raise all_refused("held-out tasks")
+    conduct = Conduct(failed_rewrites=None, left_out=[i for i in positions if states[i].filtered])
+    conduct = conduct.counting(rewrites=[len(end.steps) for end in ends])
     if live:
         conduct = replace(
-            conduct,
-            failed_rewrites=sum(core.tally.failed_rewrites.values()) - failed_before,
+            conduct.counting(failed_rewrites=[e.failures for e in played if not e.state.filtered]),
             length_ratios=[len(s.text or "") / max(1, len(s.task.document)) for s in ends],
         )
     if player.elites and (critic := getattr(player.agent, "critic", None)):
@@ -90,8 +96,7 @@ def checked(
     ]
     scores = [each.bertscore or 0.0 if each else 1.0 for each in found]
     return replace(
-        conduct,
-        changed=sum(map(bool, found)),
+        conduct.counting(changed=[int(bool(each)) for each in found]),
         faithful=[each is None or each.faithful for each in found],
         bertscores=scores if checker.settings.bertscore else None,
     )
@@ -112,33 +117,34 @@ class Judge:
             self.evaluator.restart(seed)
             batches = self.display.batches(self.tasks, self.batch, "Baselines")
             start = self.evaluator.start
-            self._starts[seed] = [s for batch in batches for s in start(batch, with_features=False)]
+            with self.evaluator.past_filters():
+                self._starts[seed] = [s for b in batches for s in start(b, with_features=False)]
         return self._starts[seed]
 
     def run(
         self, texts: Sequence[str | None], conduct: Conduct, seed: int, first: bool = False
     ) -> Run:
         """An unchanged text is measured afresh too. `first` puts the target before its rivals."""
-        starts = self.starts(seed)
-        tasks = [_moved_first(start.task) if first else start.task for start in starts]
-        states = [State(task=task, text=text) for task, text in zip(tasks, texts, strict=True)]
+        starts = [self.starts(seed)[i] for i in conduct.positions(len(texts))]
+        states = [
+            s if s.filtered else State(task=_moved_first(s.task) if first else s.task, text=text)
+            for s, text in zip(starts, texts, strict=True)
+        ]
         self.evaluator.restart(seed)
         batches = self.display.batches(states, self.batch, "Measuring")
-        self.ends = [s for batch in batches for s in self.evaluator.measure(batch, "report")]
-        return Run(_shares(starts), _shares(self.ends), conduct)
+        with self.evaluator.past_filters():
+            self.ends = [s for batch in batches for s in self.evaluator.measure(batch, "report")]
+        return _compared(starts, self.ends, conduct, METRICS)
 
 
 def looked_up(env: StrategyEnv, ends: Sequence[State], conduct: Conduct) -> Run:
     """The expected shares of an environment that is its own judge."""
     if isinstance(env, EditEnv):  # on fresh samples, if its engine draws any
-        before = env.evaluator.measure([end.beginning() for end in ends], "report")
-        shares, after = _shares(before), _shares(env.evaluator.measure(ends, "report"))
-        shown = (
-            METRICS
-            if before[0].evaluation and before[0].evaluation.answers
-            else [env.settings.metric]
-        )
-        return Run({m: shares[m] for m in shown}, {m: after[m] for m in shown}, conduct)
+        with env.evaluator.past_filters():
+            before = env.evaluator.measure([end.beginning() for end in ends], "report")
+            after = env.evaluator.measure(ends, "report")
+        answered = any(state.evaluation and state.evaluation.answers for state in before)
+        return _compared(before, after, conduct, METRICS if answered else [env.settings.metric])
     if not isinstance(env, ReplayEnv):
         metric = env.settings.metric
         return Run({metric: [s.baseline for s in ends]}, {metric: [s.share for s in ends]}, conduct)
@@ -168,6 +174,14 @@ def _moved_first(task: Task) -> Task:
     return replace(task, sources=(task.document, *rivals), target=0)
 
 
-def _shares(states: Sequence[State]) -> dict[str, list[float]]:
-    evaluations = [state.evaluation for state in states if state.evaluation]
-    return {metric: [each.share(metric) for each in evaluations] for metric in METRICS}
+def _compared(
+    before: Sequence[State], after: Sequence[State], conduct: Conduct, metrics: Sequence[str]
+) -> Run:
+    def shares(states: Sequence[State]) -> dict[str, list[float]]:
+        return {
+            m: [s.evaluation.share(m) if s.evaluation else np.nan for s in states] for m in metrics
+        }
+
+    tasks = zip(conduct.positions(len(after)), before, after, strict=True)
+    filtered = {position for position, start, end in tasks if start.filtered or end.filtered}
+    return Run(shares(before), shares(after), conduct).without(filtered)

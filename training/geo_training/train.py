@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -155,9 +155,9 @@ class Trainer:
         engine, rewriter = world.source(env)
         arena = ArenaResults(
             "main", world.dataset_name, engine, [t.id for t in env.tasks], runs=runs
-        )
+        ).on_common_tasks()
         arena.unranked.extend([row] if config.judged_in in world.method.knows else [])
-        notes = self._notes() | {BEST_FIXED: best.name, "example": self._example()}
+        notes = self._notes() | {BEST_FIXED: best.name, "example": self._example(arena.task_ids)}
         return Results(
             config.judged_in,
             rewriter,
@@ -217,26 +217,19 @@ class Trainer:
             "seconds": self._display.seconds,
         }
 
-    def _example(self) -> dict[str, Any]:
+    def _example(self, task_ids: Sequence[str]) -> dict[str, Any]:
         """The first task that the agent changed, and not the most flattering one."""
-        ends, config, judge = self._ends, self._world.config, self._judge
-        i = next(
-            (
-                i
-                for i, end in enumerate(ends)
-                if end.wording != end.beginning().wording and end.steps
-            ),
-            0,
-        )
-        pair = (
-            (judge.starts(config.seed)[i], judge.ends[i])
-            if judge
-            else (ends[i].beginning(), ends[i])
-        )
+        config, judge, scored = self._world.config, self._judge, set(task_ids)
+        ends = [end for end in self._ends if end.task.id in scored]
+        end = next((e for e in ends if e.wording != e.beginning().wording and e.steps), ends[0])
+        pair = [end.beginning(), end]
+        if judge:
+            measured = judge.starts(config.seed), judge.ends
+            pair = [next(s for s in states if s.task.id == end.task.id) for states in measured]
         before, after = (
             summary.Snapshot(s.text, typical_answer(s, config.metric), s.share) for s in pair
         )
-        task, applied = ends[i].task, list(ends[i].steps)
+        task, applied = end.task, list(end.steps)
         return asdict(summary.Example(task.query, task.target + 1, applied, before, after))
 
 

@@ -1,6 +1,7 @@
 """Algorithm 1: the archive, the evolver and the critic improve each other."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple, Protocol, TypeVar
@@ -12,7 +13,7 @@ from geo_agents.agenticgeo.settings import EvolutionSettings
 from geo_agents.search.archive import PND, Archive, Verdict
 from geo_agents.search.proposals import Family, Parents, Proposal, propose_at_random
 from geo_agents.search.scale import REWARD_SCALE
-from geo_env import EditEnv, GainModel, GEOEnv, Labelled, SimEnv, State, Strategy
+from geo_env import EditEnv, FilteredError, GainModel, GEOEnv, Labelled, SimEnv, State, Strategy
 
 T = TypeVar("T")
 Broods = dict[Parents, list[Proposal]]
@@ -81,10 +82,11 @@ class CoEvolution:
         for _ in range(self.settings.iterations):
             if self.env.evaluator.calls_left < 2:  # a baseline and one candidate
                 return
-            yield self.iterate()
+            with suppress(FilteredError):  # such an iteration teaches nothing
+                yield self.iterate()
 
     def iterate(self) -> Iteration:
-        self.env.reset(options={"task": int(self._rng.integers(len(self.env.tasks)))})
+        self.env.begin(self._rng)
         state = self.env.state
 
         # Phase 1: hybrid candidate generation.

@@ -1,6 +1,7 @@
 """Racing: evolve an archive on pooled evidence, and spend calls where they can change its top."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from geo_agents.racing.climbing import climb
 from geo_agents.racing.evidence import Spreads
 from geo_agents.racing.pooled_critic import PooledCritic, PooledEditCritic
 from geo_agents.search.archive import Archive
-from geo_env import EditEnv, FastCritic, GEOEnv, Labelled, SimEnv, State, Strategy
+from geo_env import EditEnv, FastCritic, FilteredError, GEOEnv, Labelled, SimEnv, State, Strategy
 from geo_env.settings import Settings
 from geo_env.surrogate import EditCritic
 
@@ -74,10 +75,11 @@ class Racing:
         for _ in range(self.settings.rounds):
             if self.env.evaluator.calls_left < 2:  # a baseline and one entrant
                 return
-            yield self.race()
+            with suppress(FilteredError):  # such a round teaches nothing
+                yield self.race()
 
     def race(self) -> Round:
-        self.env.reset(options={"task": int(self._rng.integers(len(self.env.tasks)))})
+        self.env.begin(self._rng)
         entrants = self._choose(state := self.env.state)
         measured = Labelled(state, tuple(entrants), tuple(self.env.probe(entrants).tolist()))
 

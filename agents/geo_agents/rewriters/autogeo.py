@@ -1,5 +1,6 @@
 """AutoGEO: rules for rewriting, distilled from explanations of an engine's preferences."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,10 +9,13 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from geo_env import Evaluator, ModelError, Strategy, Task
+from geo_env.core.filtering import all_refused
 from geo_env.models import ModelClient, Request
 from geo_env.models.trimming import tokens_left, trim_evenly
 from geo_env.settings import Settings
 from geo_env.strategies.genotype import Constraints, Genotype, Instruction
+
+log = logging.getLogger(__name__)
 
 _SYSTEM = "You study why an AI search engine relies on some web pages more than on others."
 _EXPLAIN = (
@@ -49,7 +53,11 @@ class Preference(NamedTuple):
 def preferences(evaluator: Evaluator, tasks: Sequence[Task]) -> list[Preference]:
     """For each task where they differ, the sources with the largest and the smallest share."""
     found = []
-    for state in evaluator.start(tasks, with_features=False):
+    with evaluator.past_filters():
+        states = [s for s in evaluator.start(tasks, with_features=False) if not s.filtered]
+    if not states:
+        raise all_refused("tasks of AutoGEO")
+    for state in states:
         task, answers = state.task, state.evaluation.answers if state.evaluation else ()
         scores = [a.impressions.among(len(task.sources), evaluator.uncited) for a in answers]
         shares = np.mean([getattr(score, evaluator.metric) for score in scores], axis=0)
@@ -74,6 +82,8 @@ def learn_rules(
             for prompt in prompts
         ]
         replies = [completion.replies[0] for completion in client.generate(requests)]
+        if filtered := sum(reply.filtered for reply in replies):
+            log.warning("A content filter refused %d of AutoGEO's prompts.", filtered)
         # An unfinished last line would become half a rule.
         return [r.text.rsplit("\n", 1)[0] if r.cut_off else r.text for r in replies]
 
@@ -82,7 +92,7 @@ def learn_rules(
         _explanation_prompt(pair, number % 2 == 0, client, settings.reply_tokens)
         for number, pair in enumerate(pairs)
     )
-    rules = _listed(ask(_EXTRACT.format(explanation=text) for text in explanations))
+    rules = _listed(ask(_EXTRACT.format(explanation=text) for text in explanations if text))
     count = settings.max_rules
     # Each round merges groups of three times the limit, until one list is left.
     while len(rules) > count:
@@ -91,7 +101,8 @@ def learn_rules(
         merged = ask(_MERGE.format(rules=text, count=count) for text in lists)
         rules = list(dict.fromkeys(rule for text in merged for rule in _listed([text])[:count]))
     verdicts = ask((_FILTER.format(rule=rule) for rule in rules), tokens=8)
-    kept = [r for r, v in zip(rules, verdicts, strict=True) if not re.match(r"\W*no\b", v, re.I)]
+    judged = zip(rules, verdicts, strict=True)
+    kept = [r for r, verdict in judged if verdict and not re.match(r"\W*no\b", verdict, re.I)]
     if not kept:
         raise ModelError(
             f"AutoGEO got no general rule from {client.model.name} on {len(pairs)} pairs of "

@@ -35,11 +35,14 @@ def best_rewrites(
     evaluator: Evaluator, tasks: Sequence[Task], style: Strategy, candidates: int
 ) -> list[Example]:
     """For each task, the best of several rewrites, if it beats the original."""
-    starts = evaluator.start(tasks, with_features=False)
-    pairs = [(replace(state, visit=n), style) for state in starts for n in range(candidates)]
-    outcomes, examples = evaluator.evaluate(pairs), []
-    for number, task in enumerate(tasks):
+    with evaluator.past_filters():
+        starts = [s for s in evaluator.start(tasks, with_features=False) if not s.filtered]
+        pairs = [(replace(state, visit=n), style) for state in starts for n in range(candidates)]
+        outcomes, examples = evaluator.evaluate(pairs), []
+    for number, task in enumerate(start.task for start in starts):
         tried = outcomes[number * candidates : (number + 1) * candidates]
+        if any(outcome.state.filtered for outcome in tried):
+            continue
         if (best := max(tried, key=lambda outcome: outcome.gain)).gain > 0:
             request = RewriteRequest(task.query, task.document, style, 0, task.fact_sheet)
             examples.append(Example(request, text_of(best.state)))

@@ -18,12 +18,16 @@ def label(
     strategies: Sequence[Strategy],
     with_features: bool = False,
 ) -> list[Labelled]:
-    states = evaluator.start(tasks, with_features)
-    outcomes = evaluator.evaluate(
-        [(state, strategy) for state in states for strategy in strategies]
-    )
-    gains = (outcome.gain for outcome in outcomes)
-    return [Labelled(s, tuple(strategies), tuple(islice(gains, len(strategies)))) for s in states]
+    """A task is left out if the engine's content filter refuses any of its prompts."""
+    with evaluator.past_filters():
+        states = [state for state in evaluator.start(tasks, with_features) if not state.filtered]
+        outcomes = iter(evaluator.evaluate([(state, s) for state in states for s in strategies]))
+    rows = ((state, list(islice(outcomes, len(strategies)))) for state in states)
+    return [
+        Labelled(state, tuple(strategies), tuple(outcome.gain for outcome in row))
+        for state, row in rows
+        if not any(outcome.state.filtered for outcome in row)
+    ]
 
 
 def label_batches(
@@ -53,6 +57,8 @@ def recorded_labels(
     for task in tasks:
         recorded = by_digest.get(task_digest(task))
         if recorded is None or not all(chain in recorded.rewritten for chain in chains):
+            if task.id in recording.filtered:
+                continue
             raise ConfigError(
                 f"The recording has no labels for the training task {task.id!r}. Give the dataset "
                 "that was recorded, lower train_tasks and validation_tasks, or extend it."

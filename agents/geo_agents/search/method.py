@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from geo_env import (
     ConfigError,
     EditEnv,
     FastCritic,
+    FilteredError,
     GEOEnv,
     Labelled,
     SimEnv,
@@ -28,6 +30,7 @@ from geo_env import (
     State,
     Strategy,
 )
+from geo_env.core.filtering import all_refused
 from geo_env.hashing import fingerprint
 from geo_env.settings import Settings
 from geo_env.strategies.pool import ARCHIVE_FILE
@@ -114,8 +117,11 @@ class Search(Method[Options]):
     def train(self, training: Training) -> Player:
         self.env.evaluator.restart(training.seed)
         notes, labels = training.notes, self._label(training)
-        count = len(labels) - len(training.validation)
-        offline, validation = labels[:count], labels[count:]
+        spared = {task.id for task in training.validation}
+        offline = [each for each in labels if each.state.task.id not in spared]
+        validation = labels[len(offline) :]
+        if not offline:
+            raise all_refused("training tasks that were to be labelled")
         means = mean_gains(offline)
         training.best_fixed = max(means, key=means.__getitem__)
         notes["seed_gains"] = {s.name: [x.gains[i] for x in offline] for i, s in enumerate(means)}
@@ -216,7 +222,7 @@ class Search(Method[Options]):
         for measured in training.display.track(self.evolve(training, offline), name, expected):
             gain, regret = next(iter(measured.gains), 0.0), None
             if (curves.episodes + 1) % self.terms.regret_every == 0:
-                with env.evaluator.outside_budget():
+                with env.evaluator.outside_budget(), suppress(FilteredError):
                     regret = env.probe([training.comparator()])[0] - gain
             total = self._calls(curves.engine_calls + 1 + len(measured.gains))
             curves.add(gain, total - curves.engine_calls, regret)

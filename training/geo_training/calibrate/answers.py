@@ -1,6 +1,7 @@
 """What an engine made of sets of sources: read from a file or a recording, or asked for."""
 
 import json
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geo_env import Recording, State, Task, TaskError, impressions
+from geo_env.core.filtering import all_refused, named
 from geo_env.hashing import derive_seed
 from geo_env.progress import Display
 from geo_env.scoring import Metric, neutralise_citations, split_sentences
@@ -19,6 +21,8 @@ from geo_env.tasks.fields import SOURCE_LISTS, Fields
 from geo_env.tasks.files import file_rows
 from geo_training.calibrate.tricks import TRICKS
 from geo_training.world import World
+
+log = logging.getLogger(__name__)
 
 UNTOUCHED = "untouched"
 
@@ -101,12 +105,21 @@ def ask(world: World[Any], edits: int, path: Path, display: Display) -> None:
     for tasks in display.batches(missing, config.batch_of_tasks, "Asking"):
         pages = [page for task in tasks for page in _spread(task, edits, config.seed)]
         evaluator.restart(config.seed)
-        states = evaluator.measure([State(task=task, text=text) for task, _, text in pages])
+        with evaluator.past_filters():
+            states = evaluator.measure([State(task=task, text=text) for task, _, text in pages])
+        filtered = {state.task.id for state in states if state.filtered}
         for (task, edit, text), state in zip(pages, states, strict=True):
             answers = [a.text for a in state.evaluation.answers] if state.evaluation else []
             row = {"task": task.id, "query": task.query, "sources": task.sources_with(text)}
-            lines.append(json.dumps(row | {"edit": edit, "answers": answers}).encode())
+            # A filtered task's rows have no answers. They keep it from being asked again.
+            found = {"answers": [], "filtered": True} if task.id in filtered else {}
+            lines.append(json.dumps(row | {"edit": edit, "answers": answers} | found).encode())
         write_file(path, b"\n".join([*lines, b""]))
+    by_task = {row.get("task"): row.get("filtered") for row in map(json.loads, lines)}
+    if all(by_task.values()):
+        raise all_refused("training tasks")
+    if left_out := [task for task, refused in by_task.items() if refused]:
+        log.warning("Left out, since a content filter refused them: %s.", named(left_out))
 
 
 def _spread(task: Task, edits: int, seed: int) -> Iterator[tuple[Task, str, str]]:

@@ -18,6 +18,7 @@ _FAILURES = {
     "empty": "the rewriter's reply was empty",
     "cut_off": "the rewriter's reply was cut off",
     "not_a_document": "the rewriter's reply was not a rewrite",
+    "filtered": "the rewriter's content filter refused the passage",
 }
 
 

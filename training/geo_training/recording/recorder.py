@@ -21,7 +21,10 @@ _CHAIN_LENGTH = 3
 
 
 class Recorder:
-    """A task enters the recording only when a whole batch is done, so a saved one is usable."""
+    """A task enters the recording only when a whole batch is done, so a saved one is usable.
+
+    One that the engine's content filter refuses keeps only what an earlier recording gave it.
+    """
 
     def __init__(
         self,
@@ -37,16 +40,19 @@ class Recorder:
         self._known = {recorded.task.id: recorded for recorded in recording.tasks}
 
     def is_complete(self, task: Task) -> bool:
+        if task.id in self._recording.filtered:
+            return True
         recorded = self._known.get(task.id)
         enough = recorded and len(recorded.untouched) >= self._config.baselines
         return bool(recorded and enough and not self._missing_chains(recorded))
 
     def record(self, tasks: Sequence[Task]) -> None:
         batch = [(task, self._known.get(task.id) or self._blank(task)) for task in tasks]
-        self._measure_untouched(batch)
-        self._measure_chains(batch)
+        with self._evaluator.past_filters():
+            self._measure_untouched(batch)
+            self._measure_chains(batch)
         for task, recorded in batch:
-            if task.id not in self._known:
+            if task.id not in self._known and task.id not in self._recording.filtered:
                 self._recording.tasks.append(recorded)
                 self._known[task.id] = recorded
 
@@ -77,7 +83,8 @@ class Recorder:
             self._evaluator.restart(derive_seed(self._config.seed, "untouched", repeat))
             states = self._evaluator.start([task for task, _ in due], with_features=False)
             for (_, recorded), state in zip(due, states, strict=True):
-                recorded.untouched.append(self._trial(state))
+                if self._is_accepted(state):
+                    recorded.untouched.append(self._trial(state))
 
     def _measure_chains(self, batch: Sequence[tuple[Task, RecordedTask]]) -> None:
         """Level by level. A beginning that is already recorded is needed only for its text."""
@@ -91,6 +98,7 @@ class Recorder:
                 for i, chains in enumerate(needed)
                 for chain in chains
                 if len(chain) == length and (i, chain[:-1]) in states
+                if batch[i][0].id not in self._recording.filtered
             ]
             for i, chain in level:
                 if (known := batch[i][1].rewritten.get(chain)) and known.text is not None:
@@ -118,7 +126,13 @@ class Recorder:
             measured = dict(zip(changed, answered, strict=True))
             for (i, chain), outcome in new.items():
                 state = measured.get((i, chain), outcome.state)
-                batch[i][1].rewritten[chain] = self._trial(state, outcome.failure)
+                if self._is_accepted(state):
+                    batch[i][1].rewritten[chain] = self._trial(state, outcome.failure)
+
+    def _is_accepted(self, state: State) -> bool:
+        if state.filtered and state.task.id not in self._recording.filtered:
+            self._recording.filtered.append(state.task.id)
+        return not state.filtered
 
     def _trial(self, state: State, failure: Failure | None = None) -> Trial:
         samples = [state.evaluation.samples[m] if state.evaluation else () for m in METRICS]

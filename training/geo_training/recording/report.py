@@ -4,6 +4,7 @@ from rich.console import Console
 from rich.table import Table
 
 from geo_env import Recording
+from geo_env.core.filtering import named
 from geo_env.scoring import Metric
 from geo_training.results.statistics import estimate
 
@@ -19,6 +20,8 @@ def print_recording(recording: Recording, metric: Metric, console: Console) -> N
         f"{len(trials)} rewrites, of which {sum(len(chain) > 1 for chain, _ in trials)} follow "
         f"another and {sum(bool(trial.failure) for _, trial in trials)} failed."
     )
+    if recording.filtered:
+        console.print(f"Refused by the engine's content filter: {named(recording.filtered)}.")
     # Test tasks stay out of sight, since a reader would choose strategies by this table.
     table = Table(
         "Strategy", "Training tasks", f"Points of {metric} share (95% interval)", box=None

@@ -1,12 +1,14 @@
 """What a run or a benchmark measured, task by task. Every table and plot is made from this."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geo_env.core.filtering import all_refused
 from geo_env.scoring import Metric
 from geo_env.strategies.seeds import SEED_POOLS
 
@@ -14,6 +16,7 @@ NOOP, BEST_FIXED, OPTIMAL = "noop", "best_fixed", "optimal"
 FIRST_PLACE, NOISE_FLOOR = CONTROLS = ("first_place", "noise_floor")
 RESULTS_FILE = "results.json"
 RESULTS_FORMAT = ("geo-benchmark", 1)
+_BY_TASK = ("length_ratios", "faithful", "bertscores", "predicted")
 
 # By TensorBoard's tag, points of episodes, engine calls and value.
 Curves = dict[str, list[tuple[int, int, float]]]
@@ -46,6 +49,19 @@ class Conduct:
     # Where fidelity is checked, the texts that differ from their originals.
     changed: int | None = None
     curves: Curves = field(default_factory=dict)
+    # The positions of the tasks that a content filter refused. A Run's lists all skip them.
+    left_out: list[int] = field(default_factory=list)
+    # Each task's part in the totals above, until it is known which tasks stay.
+    parts: dict[str, list[int]] = field(default_factory=dict)
+
+    def counting(self, **parts: list[int]) -> "Conduct":
+        """Return a copy with these totals, which are given task by task."""
+        totals: dict[str, Any] = {name: sum(values) for name, values in parts.items()}
+        return replace(self, parts=self.parts | parts, **totals)
+
+    def positions(self, count: int) -> list[int]:
+        """Return the positions of the tasks that a list of this length is about."""
+        return sorted(set(range(count + len(self.left_out))) - set(self.left_out))
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,20 @@ class Run:
     baselines: dict[str, list[float]]
     shares: dict[str, list[float]]
     conduct: Conduct
+
+    def without(self, tasks: Set[int]) -> "Run":
+        """Return the run with the tasks at these positions left out too."""
+        conduct, count = self.conduct, len(next(iter(self.shares.values())))
+        stays = [position not in tasks for position in conduct.positions(count)]
+        if not any(stays):
+            raise all_refused("held-out tasks")
+
+        def cut(lists: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: each and list(compress(each, stays)) for name, each in lists.items()}
+
+        lists = cut({name: getattr(conduct, name) for name in _BY_TASK})
+        conduct = replace(conduct, left_out=sorted({*conduct.left_out, *tasks}), **lists)
+        return Run(cut(self.baselines), cut(self.shares), conduct.counting(**cut(conduct.parts)))
 
 
 @dataclass(frozen=True)
@@ -67,6 +97,23 @@ class ArenaResults:
     runs: dict[str, list[Run]] = field(default_factory=dict)
     # The agents that can look up this environment's reward.
     unranked: list[str] = field(default_factory=list)
+    # The tasks that a content filter refused for any agent or seed. They are not in `task_ids`.
+    filtered_task_ids: list[str] = field(default_factory=list)
+
+    def on_common_tasks(self) -> "ArenaResults":
+        """Return the results without any task that a run lacks, so that all rows compare."""
+        gone = {i for runs in self.runs.values() for run in runs for i in run.conduct.left_out}
+
+        def settled(run: Run) -> Run:
+            run = run.without(gone)
+            return replace(run, conduct=replace(run.conduct, left_out=[], parts={}))
+
+        return replace(
+            self,
+            task_ids=[task for i, task in enumerate(self.task_ids) if i not in gone],
+            filtered_task_ids=[*self.filtered_task_ids, *(self.task_ids[i] for i in sorted(gone))],
+            runs={name: list(map(settled, runs)) for name, runs in self.runs.items()},
+        )
 
     @property
     def agents(self) -> list[str]:

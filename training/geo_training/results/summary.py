@@ -64,6 +64,7 @@ class HeldOut:
     # Of the final texts that differ from their originals, if fidelity is checked.
     faithful_rate: dict[str, float] = field(default_factory=dict)
     bertscore: dict[str, float] = field(default_factory=dict)
+    filtered_task_ids: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ class PolicySummary:
     gains: dict[str, Estimate]
     agent_minus: dict[str, Estimate]
     gains_by_task: dict[str, list[float]]
+    filtered_task_ids: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -191,6 +193,7 @@ def _digest(results: Results) -> Summary | PolicySummary:
     held_out = notes | {
         "engine": arena.engine,
         "task_ids": arena.task_ids,
+        "filtered_task_ids": arena.filtered_task_ids,
         "gains": {name: estimate(values) for name, values in gains.items()},
         f"{names[-1]}_minus": {
             n: paired_difference(gains[names[-1]], gains[n]) for n in names[:-1]

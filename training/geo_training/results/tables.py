@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from geo_agents.search.ranking import CUTOFFS
+from geo_env.core.filtering import named
 from geo_training.results.analyses import critic_quality, has_all_seeds, regret_exponents
 from geo_training.results.schema import NOOP, ArenaResults, Results
 from geo_training.results.standings import Comparison, Standing
@@ -94,6 +95,8 @@ def caveats(results: Results, arena: ArenaResults) -> str:
         f"Not ranked, for knowing the reward: {unranked}.": unranked,
         "On the replay that includes the luck of each rewrite.": unranked
         and results.env == "replay",
+        "Left out of every row, since a content filter refused them: "
+        f"{named(arena.filtered_task_ids)}.": arena.filtered_task_ids,
         f"A sample of {tasks} held-out tasks is too small to conclude anything.": tasks
         < MIN_CONCLUSIVE_TASKS,
     }
