@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from geo_env import load_tasks
 from geo_env.engines import EngineRequest, GenerativeEngine, GenerativeSettings
 from geo_env.models import DEFAULT_MODEL, CallCache, ModelClient, open_model
+from geo_env.models.local import chat_prompt
 
 
 class RecordingClient(ModelClient):
@@ -46,9 +47,8 @@ def main() -> None:
 
         request, completion = client.last
         length = completion.reply_tokens // request.n
-        inputs = tokenizer.apply_chat_template(
-            request.messages, add_generation_prompt=True, return_tensors="pt", return_dict=True
-        )
+        prompt = chat_prompt(tokenizer, request)
+        inputs = tokenizer(prompt, add_special_tokens=False, return_tensors="pt")
         started = time.perf_counter()
         plain.generate(
             **inputs,

@@ -12,6 +12,8 @@ class BackboneSettings(Settings):
     device: str = "auto"
     # Of the frozen weights. bfloat16 is several times faster on a CPU that computes in it.
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    # Compute each layer again for its gradient, which takes far less memory and more time.
+    gradient_checkpointing: bool = False
     lora_rank: PositiveInt = 16
     lora_alpha: PositiveFloat = 32
     lora_dropout: float = Field(default=0.05, ge=0, lt=1)

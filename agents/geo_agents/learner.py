@@ -12,7 +12,8 @@ import safetensors.torch
 import torch
 
 from geo_agents.backbone_settings import BackboneSettings
-from geo_env.errors import StorageError
+from geo_env.errors import ModelError, StorageError
+from geo_env.models.checkpoint import choose_device
 from geo_env.storage import read_versioned, write_file, write_versioned
 
 _SETTINGS = "settings.json"
@@ -22,7 +23,9 @@ _WEIGHTS = "weights.safetensors"
 @contextmanager
 def torch_seeded(rng: np.random.Generator) -> Iterator[None]:
     """Initialisation and dropout take no generator, so borrow torch's own and put it back."""
-    with torch.random.fork_rng(range(torch.accelerator.device_count())):
+    # Left to itself, torch 2.6 takes any accelerator for CUDA.
+    devices, kind = range(torch.accelerator.device_count()), choose_device("auto").type
+    with torch.random.fork_rng(devices if kind != "cpu" else (), device_type=kind):
         torch.manual_seed(int(rng.integers(2**31)))
         yield
 
@@ -56,6 +59,11 @@ class Learner(torch.nn.Module):
         try:
             with torch_seeded(self._rng):
                 yield
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"Tuning {self.settings.model} ran out of memory. Set its gradient_checkpointing "
+                "to true, or give it a device of its own, and run the same command again."
+            ) from error
         finally:
             self.eval()
         parameters = self.trained_parameters().values()

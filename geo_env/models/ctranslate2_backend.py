@@ -22,8 +22,8 @@ from filelock import FileLock
 
 from geo_env.errors import ModelError
 from geo_env.hashing import derive_seed
-from geo_env.models.cache import default_cache_folder
 from geo_env.models.checkpoint import loading
+from geo_env.models.ctranslate2_conversion import convert, converted_folder, longest_context
 from geo_env.models.interface import Completion, Request
 from geo_env.models.local import LocalModel
 
@@ -61,7 +61,12 @@ class CTranslate2Model(LocalModel):
         self, name: str, context_length: int | None, workers: int | None, batch_size: int
     ) -> None:
         super().__init__(name, context_length)
-        self.identity = f"ctranslate2/int8/{self.revision}/batch-{batch_size}"
+        if not (longest := longest_context(name)):
+            raise ModelError(
+                f"CTranslate2 cannot run the architecture of {name}. Set backend: transformers."
+            )
+        self.context_length = int(min(self.context_length, longest))
+        self.identity = f"ctranslate2/int8/{self._replies_revision}/batch-{batch_size}"
         self._batch_size = batch_size
         self._cores = torch.get_num_threads()
         self._most_workers = workers or min(self._cores, _MOST_DEFAULT_WORKERS)
@@ -152,16 +157,14 @@ class CTranslate2Model(LocalModel):
 
     @property
     def _folder(self) -> Path:
-        return default_cache_folder() / "ctranslate2-int8" / self.revision
+        return converted_folder(self.revision)
 
     def _convert_once(self) -> None:
         with loading(self.name), FileLock(self._folder.with_suffix(".lock")):
             if not self._folder.exists():
-                from ctranslate2.converters import TransformersConverter
-
                 log.info("Converting %s to int8, once, into %s", self.name, self._folder)
                 partial = self._folder.with_suffix(".partial")
-                TransformersConverter(self.name).convert(str(partial), None, "int8", force=True)
+                convert(self.name, partial)
                 partial.rename(self._folder)
 
 

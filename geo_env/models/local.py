@@ -2,19 +2,40 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+from jinja2 import TemplateError
 
 from geo_env.errors import ModelError
-from geo_env.models.checkpoint import loading, revision
+from geo_env.hashing import fingerprint
+from geo_env.models.checkpoint import revision
 from geo_env.models.interface import Completion, Reply, Request
 from geo_env.models.ledger import Account
+from geo_env.models.networks import declared_end_tokens, load_config, load_tokenizer
 
 
 def chat_prompt(tokenizer: Any, request: Request) -> str:
-    """The text that a model goes on from."""
-    messages = [m | {"content": _as_text(tokenizer, m["content"])} for m in request.messages]
+    """The text that a model goes on from.
+
+    Where the template refuses or drops a system turn, that text begins the user's turn.
+    """
+    system, user = (_as_text(tokenizer, message["content"]) for message in request.messages)
+    with suppress(TemplateError):
+        text = _templated(tokenizer, system=system, user=user)
+        if system.strip() in text:
+            return text
+    try:
+        return _templated(tokenizer, user=f"{system}\n\n{user}")
+    except TemplateError as error:
+        raise ModelError(
+            f"The chat template of {tokenizer.name_or_path} fails on a user's message: {error}. "
+            "Mend it, or use another model."
+        ) from error
+
+
+def _templated(tokenizer: Any, **turns: str) -> str:
+    messages = [{"role": role, "content": content} for role, content in turns.items()]
     return str(
         tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
@@ -34,16 +55,18 @@ class LocalModel(ABC):
     def __init__(self, name: str, context_length: int | None) -> None:
         self.name = name
         self.revision = revision(name)
-        with loading(name):
-            self._tokenizer = AutoTokenizer.from_pretrained(name)
-            config = AutoConfig.from_pretrained(name).get_text_config()
+        config, self._tokenizer = load_config(name).get_text_config(), load_tokenizer(name)
         if not self._tokenizer.chat_template:
             raise ModelError(f"{name} has no chat template. Use an instruction-tuned model.")
         limit: int = config.max_position_embeddings
         self.context_length = min(context_length or limit, limit)
-        declared = GenerationConfig.from_model_config(config).eos_token_id
-        ends = declared if isinstance(declared, list) else [declared]
-        self._end_ids = sorted({*ends, self._tokenizer.eos_token_id} - {None})
+        usual, further = declared_end_tokens(name)
+        usual |= {self._tokenizer.eos_token_id} - {None}
+        self._end_ids = sorted(usual | further)
+        # If a further token ends the turns, a cache may hold replies that ran on past it.
+        tokens = self._tokenizer.convert_ids_to_tokens(sorted(further - usual))
+        ending = [t for t in tokens if t and t in str(self._tokenizer.chat_template)]
+        self._replies_revision = fingerprint(self.revision, ending) if ending else self.revision
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(text))

@@ -53,6 +53,8 @@ class ModelSettings(Settings):
     # "auto" is CTranslate2 on a CPU, and transformers elsewhere.
     backend: Literal["auto", "ctranslate2", "transformers", "vllm"] = "auto"
     device: str = "auto"
+    # Of the weights on transformers. "auto" is float32, or on CUDA the GPU's own 16-bit type.
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # Use less of the context than the model has.
     context_length: PositiveInt | None = None
     # Requests decoded together: by default 4 with transformers, and 1 with CTranslate2, where
@@ -137,6 +139,10 @@ class ModelSettings(Settings):
             raise ValueError("the vllm settings need backend: vllm, and a name or folder as model")
         if self.backend == "vllm" and self.device != "auto":
             raise ValueError("vLLM takes no device; choose its GPUs with CUDA_VISIBLE_DEVICES")
+        if self.dtype != "auto" and (
+            self.backend in ("ctranslate2", "vllm") or is_server_url(self.model)
+        ):
+            raise ValueError("dtype is for backend: transformers; vLLM takes it as vllm.dtype")
         if (self.served_model or self.api_key_env) and not is_server_url(self.model):
             raise ValueError("served_model and api_key_env need the server's URL as model")
         return self

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, Cache
+from transformers import Cache
 
 from geo_env.errors import ModelError
-from geo_env.models.checkpoint import loading, weight_type
+from geo_env.models.checkpoint import weight_type
 from geo_env.models.interface import Completion, Request
 from geo_env.models.local import LocalModel
+from geo_env.models.networks import load_network
 
 
 class TransformersModel(LocalModel):
@@ -21,19 +22,21 @@ class TransformersModel(LocalModel):
     """
 
     def __init__(
-        self, name: str, context_length: int | None, device: torch.device, batch_size: int
+        self,
+        name: str,
+        context_length: int | None,
+        device: torch.device,
+        batch_size: int,
+        dtype: str = "auto",
     ) -> None:
         super().__init__(name, context_length)
         self._device, self._batch_size = device, batch_size
-        self.identity = f"transformers/{device.type}/{weight_type(device)}/{self.revision}"
+        self._dtype = weight_type(device, dtype)
+        self.identity = f"transformers/{device.type}/{self._dtype}/{self._replies_revision}"
 
     @cached_property
     def _network(self) -> Any:
-        with loading(self.name):
-            network = AutoModelForCausalLM.from_pretrained(
-                self.name, dtype=weight_type(self._device)
-            )
-        return network.to(self._device).eval()
+        return load_network(self.name, self._dtype, self._device)
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         for start in range(0, len(requests), self._batch_size):
@@ -69,6 +72,8 @@ class TransformersModel(LocalModel):
                 **memory,
             )
             logits = output.logits[:, -1].float().cpu()
+            if not logits.amax(-1).isfinite().all():
+                raise ModelError(f"{self.name} overflows in {self._dtype}. Set dtype: float32.")
             for (i, j), row in zip(live, continues, strict=True):
                 rows[i][j].append(sample_token(logits[row], requests[i].temperature, generators[i]))
             going = [
@@ -80,7 +85,7 @@ class TransformersModel(LocalModel):
             memory = attention_cache(output)
             if kept != list(range(len(mask))):
                 (cache,) = memory.values()
-                cache.batch_select_indices(self._tensor(kept))
+                cache.reorder_cache(self._tensor(kept))
                 mask = mask[self._tensor(kept)]
             mask = torch.nn.functional.pad(mask, (0, 1), value=1)
             tokens = self._tensor([rows[i][j][-1:] for i, j in live])

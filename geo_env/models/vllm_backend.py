@@ -9,9 +9,12 @@ from typing import Any
 
 from geo_env.errors import ConfigError, ModelError
 from geo_env.hashing import fingerprint
+from geo_env.models.adapters import adapter_settings, lineage
 from geo_env.models.interface import Completion, Request
 from geo_env.models.local import LocalModel
 from geo_env.models.settings import VLLM_PACING
+
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # vLLM takes no other max_lora_rank above 1
 
 
 class VLLMModel(LocalModel):
@@ -25,8 +28,9 @@ class VLLMModel(LocalModel):
             )
         super().__init__(name, context_length)
         shaping = {key: value for key, value in options.items() if key not in VLLM_PACING}
-        self.identity = f"vllm/{self.revision}/{fingerprint(shaping)}"
-        self._options = options
+        self.identity = f"vllm/{self._replies_revision}/{fingerprint(shaping)}"
+        self._base, self._adapters = lineage(name)
+        self._options = self._lora_options() | dict(options)
         self._in_use = threading.Lock()
 
     @cached_property
@@ -35,12 +39,31 @@ class VLLMModel(LocalModel):
         from vllm.exceptions import VLLMError
 
         try:
-            return vllm.LLM(self.name, max_model_len=self.context_length, **self._options)
+            return vllm.LLM(self._base, max_model_len=self.context_length, **self._options)
         except (OSError, RuntimeError, TypeError, ValueError, VLLMError) as error:
             raise ModelError(
                 f"vLLM cannot load {self.name}: {error}\nCheck its log and the `vllm` settings. "
                 "If memory ran out, lower context_length or raise vllm.tensor_parallel_size."
             ) from error
+
+    def _lora_options(self) -> dict[str, Any]:
+        if not self._adapters:
+            return {}
+        if len(self._adapters) > 1:
+            raise ConfigError(
+                f"{self.name} is an adapter on top of another, and vLLM applies only one. Set "
+                "backend: transformers."
+            )
+        stored = adapter_settings(self._adapters[0])
+        rank = max([stored.get("r", 8), *(stored.get("rank_pattern") or {}).values()])
+        fitting = next((allowed for allowed in _LORA_RANKS if allowed >= rank), rank)
+        return {"enable_lora": True, "max_lora_rank": fitting}
+
+    @cached_property
+    def _lora(self) -> Any:
+        from vllm.lora.request import LoRARequest
+
+        return LoRARequest("adapter", 1, str(self._adapters[0])) if self._adapters else None
 
     def _generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Completion]]:
         from vllm.exceptions import VLLMError
@@ -53,7 +76,8 @@ class VLLMModel(LocalModel):
             try:
                 for name, i in pending.items():
                     prompt = {"prompt_token_ids": prompts[i]}
-                    engine.add_request(name, prompt, self._sampling(requests[i]))
+                    sampling = self._sampling(requests[i])
+                    engine.add_request(name, prompt, sampling, lora_request=self._lora)
                 while pending:
                     for output in engine.step():
                         if output.finished and output.request_id in pending:
@@ -83,7 +107,7 @@ class VLLMModel(LocalModel):
         for sample in output.outputs:
             if sample.finish_reason in ("abort", "error"):
                 raise RuntimeError(f"a reply ended with {sample.finish_reason!r}")
-            # It may have stopped on an end token that only its generation config names.
+            # It may leave out the token that it stopped on.
             ending = self._end_ids[:1] if sample.finish_reason == "stop" else []
             rows.append([*sample.token_ids, *ending])
         return self._completion(prompt_length, rows * (request.n // len(rows)))

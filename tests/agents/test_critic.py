@@ -114,7 +114,7 @@ def test_the_papers_architecture_learns_in_bfloat16(tiny_model, tmp_path, monkey
     config = Qwen2Config(vocab_size=len(tokenizer) + 8, initializer_range=0.1, **sizes, **heads)
     with torch_seeded(np.random.default_rng(0)):
         Qwen2ForCausalLM(config).save_pretrained(tmp_path)
-    monkeypatch.setattr("geo_agents.backbone.weight_type", lambda device: torch.bfloat16)
+    monkeypatch.setattr("geo_agents.backbone.weight_type", lambda *_, **__: torch.bfloat16)
 
     critic = LMCritic(tmp_path, epochs=30, learning_rate=3e-3)
     losses = [loss.total for loss in critic.align(LABELS)]

@@ -1,5 +1,6 @@
 """AutoGEO and the fine-tuned rewriters in a run. Each ends with one strategy to apply."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from geo_env.settings import Settings
 from geo_env.storage import kept, write_versioned
 from geo_env.strategies.pool import ARCHIVE_FILE
 
+_TUNING = "tuning.json"
 _KEPT_BY_A_TUNED_REWRITER = {
     "temperature",
     "max_growth",
@@ -112,14 +114,21 @@ class SFT(_Rewriting[SFTOptions]):
         if is_server_url(self.settings.sft.model) or is_factory_name(self.settings.sft.model):
             raise ConfigError(f"{self.name} needs the rewriter's weights. Set sft.model.")
 
+    def prepare(self, training: Training) -> None:
+        from geo_agents.rewriters.tuner import require_chat_template
+
+        if not (training.folder / _TUNING).exists():
+            require_chat_template(self.settings.sft.model)
+
     def train(self, training: Training) -> Player:
         style = next(seed for seed in seed_strategies() if f"{seed.name}_sft" == self.name)
         rewriter = RewriterSettings(
             model=str(training.folder / "model"),
             device=self.settings.sft.device,
+            dtype=self.settings.sft.dtype,
             **training.rewriter.model_dump(include=_KEPT_BY_A_TUNED_REWRITER),
         )
-        path = training.folder / "tuning.json"
+        path = training.folder / _TUNING
         tuning = kept(path, _Tuning, lambda: self._tune(training, style, rewriter))
         return self._finish(training, style, tuning.engine_calls)._replace(rewriter=rewriter)
 
@@ -152,5 +161,6 @@ class SFT(_Rewriting[SFTOptions]):
         tuner = FineTuner(settings, rewriter, training.seed)
         steps = tuner.steps(len(examples))
         losses = list(training.display.track(tuner.fit(examples), "Fine-tuning", steps))
+        shutil.rmtree(rewriter.model, ignore_errors=True)  # what a killed run left of its export
         tuner.backbone.export(Path(rewriter.model))
         return _Tuning(len(examples), evaluator.tally.engine_calls, losses)

@@ -9,21 +9,27 @@ from geo_agents.learner import Learner, torch_seeded
 from geo_agents.rewriters.sft import Example, SFTSettings
 from geo_env import ConfigError
 from geo_env.models.local import chat_prompt
+from geo_env.models.networks import load_tokenizer
 from geo_env.rewriting import RewriterSettings
 
 
+def require_chat_template(model: str) -> None:
+    """Refuse a model that could not be asked for a rewrite, without loading its weights."""
+    if not load_tokenizer(model).chat_template:
+        raise ConfigError(f"{model} has no chat template. Change sft.model.")
+
+
 class FineTuner(Learner):
-    """It learns from the very prompts that `rewriter` sends. `backbone.export` stores the model."""
+    """It learns from the very prompts that `rewriter` sends. `backbone.export` stores LoRA."""
 
     settings: SFTSettings
 
     def __init__(self, settings: SFTSettings, rewriter: RewriterSettings, seed: int = 0) -> None:
         super().__init__()
         self.settings, self._rewriter, self._rng = settings, rewriter, np.random.default_rng(seed)
+        require_chat_template(settings.model)
         with torch_seeded(self._rng):
             self.backbone = Backbone(settings)
-        if not self.backbone.tokenizer.chat_template:
-            raise ConfigError(f"{settings.model} has no chat template. Change sft.model.")
 
     def steps(self, examples: int) -> int:
         return self.settings.epochs * -(-examples // self.settings.batch_size)

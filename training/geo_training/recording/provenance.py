@@ -36,7 +36,8 @@ def _described(name: str, settings: Settings, usual: Settings) -> dict[str, Any]
     """The format lists a language model's `usual` settings for a user's own model too."""
     layers = (usual, settings) if isinstance(settings, PluginSettings) else (settings,)
     unlisted = MAY_CHANGE if sets_sampling(settings) else MAY_CHANGE | {"sampling"}
-    dumps = (layer.model_dump(mode="json", exclude=unlisted) for layer in layers)
+    # The model's identity holds its dtype.
+    dumps = (layer.model_dump(mode="json", exclude=unlisted | {"dtype"}) for layer in layers)
     return {key: value for dump in dumps for key, value in dump.items()} | {"name": name}
 
 

@@ -13,6 +13,7 @@ MAY_CHANGE = VLLM_PACING | {
     "concurrency",
     "detect_cut_prompts",
     "device",
+    "gradient_checkpointing",
     "max_paid_calls",
     "max_paid_tokens",
     "retries",
