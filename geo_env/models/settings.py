@@ -33,6 +33,13 @@ VLLM_PACING = {
     "tensor_parallel_size",
 }
 
+_URL_WITHOUT_SCHEME = re.compile(
+    r"""(https?[:/]/?(?!/)|https?//|//)?([^/@]+@)?  # a mistyped scheme, and credentials
+    (   ([\w.-]+:\d+ | localhost | \d+(\.\d+){3} | \[[\da-f:]+\](:\d+)?) ([/?]|$)
+    |   [\w-]+(\.[\w-]+)*\.[a-z]{2,}/([^/]+/)*v\d+(beta)?([/?]|$)  # as in api.example.com/v1
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _OWN_FIELDS = {"model", "messages", "n", "seed", "stream", "temperature"}
 _NOT_FOR_VLLM = {
     "hf_token": "put the token in HF_TOKEN, so that it is not saved with the settings",
@@ -92,8 +99,11 @@ class ModelSettings(Settings):
     @field_validator("model")
     @classmethod
     def _check_url(cls, model: str) -> str:
-        if re.match(r"[\w.-]+:\d+(/|$)", model):
-            raise ValueError("a server's URL begins with its scheme; write http:// before it")
+        if _URL_WITHOUT_SCHEME.match(model.strip()) and not os.path.isdir(model):  # noqa: PTH112
+            raise ValueError(
+                "a server's URL begins with its scheme; write http:// before it, or https:// for "
+                "a hosted API"
+            )
         if "://" not in model:
             return model
         model = model.strip()

@@ -8,7 +8,7 @@ from geo_env.engines import engine_settings, open_engine
 from geo_env.models import (
     CallCache,
 )
-from geo_env.rewriting import Rewrite, open_rewriter
+from geo_env.rewriting import Rewrite, open_rewriter, rewriter_settings
 from mock_server import (
     DROP,
     MockServer,
@@ -129,3 +129,35 @@ def test_a_wrong_key_is_still_found_with_a_name(server, monkeypatch):
     server.key = "another"
     with pytest.raises(ModelError, match="Check the key in TEST_KEY"):
         ask(server, **settings)
+
+
+@pytest.mark.parametrize("parse", [engine_settings, rewriter_settings])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "localhost:8000/v1",
+        " LOCALHOST:8000",
+        "localhost/v1",
+        "127.0.0.1",
+        "[::1]:8000/v1",
+        "gpu-node:8000/v1",
+        "api.example.com/v1",
+        "example.com/v1beta/openai/",
+        "//localhost:8000/v1",
+        "http:/localhost:8000/v1",
+        "http//localhost:8000/v1",
+        f"me:{KEY}@localhost:8000/v1",
+        f"api.example.com/v1?key={KEY}",
+    ],
+)
+def test_an_address_without_its_scheme_gets_advice(parse, address):
+    with pytest.raises(ConfigError, match="write http:// before it") as caught:
+        parse(address)
+    assert KEY not in str(caught.value)
+
+
+def test_names_and_folders_are_not_taken_for_addresses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tuned.best/v1").mkdir(parents=True)
+    for name in ("Qwen/Qwen2.5-7B", "me/v1", "localhost-ai/model", "runs/0.1/v2", "tuned.best/v1"):
+        assert engine_settings(name).model == name
