@@ -89,3 +89,9 @@ def test_a_documented_configuration_answers_and_rewrites(name, tmp_path, monkeyp
     assert rewrites == [Rewrite(REWRITTEN)]
     assert all(body.keys() <= provider.fields for body in server.requests)
     assert not warnings(caplog)
+
+
+def test_an_override_of_the_engine_leaves_the_rewriter_alone(tmp_path):
+    (file := tmp_path / "provider.yaml").write_text(DOCUMENTED["transformers serve"])
+    config = load_config(str(file), ["engine.citations=attributed", "engine.temperature=1"])
+    assert (config.engine.temperature, config.rewriter.temperature) == (1, 0.5)
