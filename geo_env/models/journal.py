@@ -33,10 +33,12 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
             with path.open("rb") as lines:
+                lines.seek(self._end)  # it goes on from there, if it was open before
                 # A line without its end was cut short by a crash.
                 for line in filter(lambda line: line.endswith(b"\n"), lines):
                     self._index(json.loads(line)[0], len(line))
             self._file = FileIO(path, "r+")
+            self._torn = True
 
     def get(self, key: str) -> Any | None:
         with self._in_use():

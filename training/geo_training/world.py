@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Literal, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from geo_agents.interface import EnvName
 from geo_env import (
@@ -43,6 +43,8 @@ from geo_env.envs import (
 from geo_env.hashing import fingerprint
 from geo_env.models import Account, CallCache, Ledger, ModelClient, ModelSettings, Usage, open_model
 from geo_env.models.journal import Journal
+from geo_env.models.settings import is_server_url
+from geo_env.models.shared_ledger import SharedLedger
 from geo_env.plugins import PluginSettings
 from geo_env.rewriting import Editor, LMRewriter, Rewriter, open_rewriter
 from geo_env.rewriting.editor import pool_for, seeds_for
@@ -54,6 +56,7 @@ from geo_training.resuming.differences import decisive
 from geo_training.resuming.replies import JournaledCache, ReplayedEngine, ReplayedRewriter
 
 Split = Literal["train", "test"]
+Part = TypeVar("Part")
 JOURNAL_FILE = "journal-v1.jsonl"
 _FORMS: dict[str, type[TaskVectorEnv[StrategyEnv]]] = {
     "live": GEOVectorEnv,
@@ -64,13 +67,20 @@ _FORMS: dict[str, type[TaskVectorEnv[StrategyEnv]]] = {
 
 
 class World(Generic[Config]):
-    """A config's tasks and models. A `stage` names the account that pays for a model's calls."""
+    """A config's tasks and models. A `stage` names the account that pays for a model's calls.
 
-    def __init__(self, config: Config, lender: "World[Any] | None" = None) -> None:
+    With `workers`, it is one of so many processes that share a journal, limits and servers.
+    """
+
+    def __init__(
+        self, config: Config, lender: "World[Any] | None" = None, workers: int | None = None
+    ) -> None:
         self.config, self._lender = config, lender
+        self._workers: int = lender._workers if lender else workers or 1
+        limits = config.max_paid_calls, config.max_paid_tokens
         # A benchmark lends its entrants its limits, its journal, its cache, and what it has read.
-        self.ledger: Ledger = Ledger(
-            config.max_paid_calls, config.max_paid_tokens, lender.ledger if lender else None
+        self.ledger: Ledger = (
+            SharedLedger(*limits) if workers else Ledger(*limits, lender.ledger if lender else None)
         )
         self.read: Callable[..., Any] = (
             lender.read if lender else functools.cache(lambda f, *given: f(*given))
@@ -107,7 +117,7 @@ class World(Generic[Config]):
 
     def engine(self, stage: str = "", settings: EngineSettings | None = None) -> Engine:
         settings, account = settings or self.config.engine, Account(f"{stage} engine", self.ledger)
-        engine = open_engine(settings, self._cache_for(settings), account)
+        engine = open_engine(self._paced(settings), self._cache_for(settings), account)
         if self._recalls(settings) and not isinstance(engine, GenerativeEngine):
             return ReplayedEngine(engine, self._journal, decisive(settings))
         return engine
@@ -115,13 +125,13 @@ class World(Generic[Config]):
     def rewriter(self, stage: str = "", settings: AnyRewriterSettings | None = None) -> Rewriter:
         account = Account(f"{stage} rewriter", self.ledger)
         settings = settings or self.config.rewriter
-        rewriter = open_rewriter(settings, self._cache_for(settings), account)
+        rewriter = open_rewriter(self._paced(settings), self._cache_for(settings), account)
         if self._recalls(settings) and not isinstance(rewriter, LMRewriter | Editor):
             return ReplayedRewriter(rewriter, self._journal, decisive(settings))
         return rewriter
 
     def model(self, settings: ModelSettings) -> ModelClient:
-        account = Account("agent", self.ledger)
+        settings, account = self._paced(settings), Account("agent", self.ledger)
         return ModelClient(open_model(settings), self._cache_for(settings), account)
 
     def evaluator(self, engine: EngineSettings | None = None, **changes: Any) -> Evaluator:
@@ -143,6 +153,17 @@ class World(Generic[Config]):
     @property
     def _journal(self) -> Journal:
         return (self._lender or self).ledger.journal
+
+    def _paced(self, settings: Part) -> Part:
+        """With this process's part of a server's concurrency. The config's decides the batches."""
+        if not (isinstance(settings, ModelSettings) and is_server_url(settings.model)):
+            return settings
+        if settings.concurrency < self._workers:
+            raise ConfigError(
+                f"{self._workers} jobs would send {settings.model} more requests at once than its "
+                f"concurrency of {settings.concurrency}. Set a lower jobs, or raise concurrency."
+            )
+        return settings.model_copy(update={"concurrency": settings.concurrency // self._workers})
 
     def _recalls(self, settings: object) -> bool:
         return isinstance(settings, PluginSettings)

@@ -51,8 +51,8 @@ class TabledArena:
         ends, conduct = evaluate.play(player, world.report, world, self._display)
         return evaluate.looked_up(world.report, ends, learned.told(conduct))
 
-    def rewrite_ahead(self, names: Sequence[str], seed: int) -> None:
-        """Nothing is rewritten here."""
+    def prepare(self, names: Sequence[str], seed: int) -> None:
+        """Nothing is measured or rewritten here."""
 
     def controls(self, seed: int, folder: Path) -> dict[str, Run]:
         """The last recorded call on each untouched document, against the calls before it."""
@@ -116,8 +116,13 @@ class LiveArena:
         drafts = kept(folder / f"drafts-{self._digest}.json", _Drafts, write)
         return self._judge.run(drafts.texts, drafts.conduct, world.config.seed)
 
-    def rewrite_ahead(self, names: Sequence[str], seed: int) -> None:
-        """Cache these strategies' rewrites task by task, so that a document is read once."""
+    def prepare(self, names: Sequence[str], seed: int) -> None:
+        """Cache what these agents share: the baselines, and the rewrites of plain strategies.
+
+        Those go task by task, so that a document is read once.
+        """
+        if names:
+            self._judge.starts(seed)
         strategies, rewriter = (
             [s for s in self._pool if s.name in names],
             self._judge.evaluator.rewriter,

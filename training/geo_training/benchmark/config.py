@@ -1,8 +1,17 @@
 """The settings of a benchmark: an experiment, on top of a training preset."""
 
+import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from geo_agents.interface import EnvName
 from geo_env.fidelity import FidelitySettings
@@ -55,6 +64,12 @@ class BenchmarkConfig(ExperimentConfig):
     # Beside the main one, which is the dataset's test split.
     arenas: dict[str, Arena | None] = Field(default_factory=dict)
 
+    # Pieces that are made side by side. None is 1, or with `ray` all that the cluster can hold.
+    jobs: PositiveInt | None = None
+    # A running Ray cluster: host:port, or "auto".
+    ray: str | None = None
+    gpus_per_job: NonNegativeFloat = 0
+
     @property
     def learns_in(self) -> EnvName:
         return self.train_env or self.env
@@ -67,6 +82,12 @@ class BenchmarkConfig(ExperimentConfig):
     def _refuse_what_cannot_hold(self) -> Self:
         if self.judged_in != "live" and any(self.arenas.values()):
             raise ValueError("further arenas need real rewrites; use --env GEO-v0")
+        if self.ray is not None and not re.fullmatch(r"auto|[\w.:\[\]-]+:\d{1,5}", self.ray):
+            raise ValueError("ray is a running cluster's host:port, or auto; without one, set jobs")
+        if self.gpus_per_job and not self.ray:
+            raise ValueError("only Ray deals out GPUs; set ray, or leave out gpus_per_job")
+        if self.gpus_per_job > 1 and self.gpus_per_job % 1:
+            raise ValueError("gpus_per_job is a part of one GPU, or a whole number")
         if "main" in self.arenas:
             raise ValueError("the arena 'main' is set by dataset, test_split and engine")
         return self

@@ -1,34 +1,24 @@
 """Train and evaluate every entrant with every seed in every arena, keeping each finished piece."""
 
-import logging
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
-from itertools import product
 from pathlib import Path
 
-from geo_agents.method import Player
 from geo_agents.registry import find
-from geo_env import SpendingLimitError
-from geo_env.hashing import fingerprint
 from geo_env.progress import Display
-from geo_env.storage import kept, read_piece
 from geo_env.wrappers.events import EventWriter
-from geo_training.benchmark.arenas import LiveArena, TabledArena
-from geo_training.benchmark.config import Arena, BenchmarkConfig
-from geo_training.benchmark.entrants import Entrant, entrants
-from geo_training.config import RunConfig
+from geo_training.benchmark.config import BenchmarkConfig
+from geo_training.benchmark.entrants import Entrant
+from geo_training.benchmark.parallel import side_by_side, workers_for
+from geo_training.benchmark.pieces import RESUME, Piece, Pieces, Rows
+from geo_training.benchmark.workers import Workers
 from geo_training.results.analyses import learning_curves
 from geo_training.results.report import write_report
-from geo_training.results.schema import NOOP, ArenaResults, Learned, Results, Run, row_of
+from geo_training.results.schema import NOOP, ArenaResults, Results, row_of
 from geo_training.results.standings import by_gain
-from geo_training.results.summary import Paused, load_results
-from geo_training.resuming.folder import BENCHMARK_FILE, changes_from, claim, continued
-from geo_training.train import Trainer, train
-from geo_training.world import RunWorld, World
-
-log = logging.getLogger(__name__)
+from geo_training.resuming.folder import BENCHMARK_FILE, claim, continued
+from geo_training.world import World
 
 # These only add or leave out pieces, so a benchmark can grow in its folder.
 _FREE = {
@@ -41,6 +31,7 @@ _FREE = {
     "sweeps",
     "variants",
 }
+_PLACES = {"gpus_per_job", "jobs", "ray"}
 
 
 def benchmark(
@@ -48,95 +39,58 @@ def benchmark(
 ) -> Results:
     """Run what `out` does not hold yet, and write the results, tables and report there."""
     folder = Path(out).expanduser()
-    with closing(World(continued(folder, config, BENCHMARK_FILE))) as shared:
-        return _Benchmark(shared, folder, display or Display()).run()
+    config, display = continued(folder, config, BENCHMARK_FILE), display or Display()
+    with (
+        workers_for(config) as workers,
+        closing(World(config, workers=workers and workers.count)) as shared,
+    ):
+        return _Benchmark(Pieces(shared, folder, display), workers, display).run()
 
 
 class _Benchmark:
-    def __init__(self, shared: World[BenchmarkConfig], folder: Path, display: Display) -> None:
-        self._shared, self._folder, self._display, config = shared, folder, display, shared.config
-        self._field, self._seeds = (
-            entrants(config),
-            list(range(config.seed, config.seed + config.seeds)),
-        )
-        worlds = [RunWorld(e.run_config(config.seed), shared) for e in self._field]
-        self._rewriter = worlds[0].source(worlds[0].report)[1]
-        named = {"main": Arena()} | {name: arena for name, arena in config.arenas.items() if arena}
-        self._arenas: Sequence[LiveArena | TabledArena] = (
-            [LiveArena(name, arena, shared, worlds, display) for name, arena in named.items()]
-            if config.judged_in == "live"
-            else [TabledArena(worlds[0], display)]
-        )
+    def __init__(self, pieces: Pieces, workers: Workers | None, display: Display) -> None:
+        self._pieces, self._workers, self._display = pieces, workers, display
+        self._shared, self._folder, config = pieces.shared, pieces.folder, pieces.shared.config
+        self._field = list(pieces.field.values())
+        self._seeds = list(range(config.seed, config.seed + config.seeds))
 
     def run(self) -> Results:
         config, sweeps = self._shared.config, dict[str, dict[str, float]]()
         for entrant in self._field:
             if entrant.sweep:
                 sweeps.setdefault(entrant.sweep[0], {})[entrant.name] = entrant.sweep[1]
-        arenas, reference = [arena.results for arena in self._arenas], row_of(config.reference)
+        arenas = [arena.results for arena in self._pieces.arenas.values()]
+        rewriter, reference = self._pieces.rewriter, row_of(config.reference)
         results = Results(
-            config.judged_in, self._rewriter, config.metric, self._seeds, arenas, sweeps, reference
+            config.judged_in, rewriter, config.metric, self._seeds, arenas, sweeps, reference
         )
-        with claim(self._folder, config, BENCHMARK_FILE, _FREE):
-            with self._shared.journaled(self._folder / "resume"):
-                for arena in self._arenas:
-                    self._hold(arena, self._admitted(arena.results, results))
+        with claim(self._folder, config, BENCHMARK_FILE, _FREE | _PLACES):
+            with self._shared.journaled(self._folder / RESUME):
+                for arena in arenas:
+                    self._hold(arena, self._admitted(arena, results))
             self._log_gains(results)
             write_report(results, self._folder)
         return results
 
-    def _hold(self, arena: LiveArena | TabledArena, field: Sequence[Entrant]) -> None:
-        results, name = arena.results, f"scores-{fingerprint(arena.key)[:8]}.json"
-        results.unranked.extend(e.name for e in field if e.config.judged_in in find(e.agent).knows)
-        for seed in self._seeds:
-            paths = [self._folder / "agents" / e.folder_name / f"seed-{seed}" / name for e in field]
-            pieces = list(zip(field, paths, strict=True))
-            arena.rewrite_ahead([e.agent for e, path in pieces if not path.exists()], seed)
-            runs = {
-                e.name: kept(p, Run, partial(self._compete, arena, e, seed, p.parent))
-                for e, p in pieces
-            }
-            runs |= arena.controls(seed, self._folder / "controls" / f"seed-{seed}")
-            for row, run in runs.items():
-                results.runs.setdefault(row, []).append(run)
+    def _hold(self, arena: ArenaResults, field: Sequence[Entrant]) -> None:
+        arena.unranked.extend(e.name for e in field if e.config.judged_in in find(e.agent).knows)
+        # Pieces that run together then differ in their seeds, so they seldom make the same call.
+        own = {Piece(arena.name, seed, e.name): e.agent for e in field for seed in self._seeds}
+        due = [piece for piece in own if not self._pieces.is_made(piece)]
+        shared = [
+            Piece(arena.name, seed, None, tuple(own[p] for p in due if p.seed == seed))
+            for seed in self._seeds
+        ]
+        controls = self._made(shared)  # first, so that all entrants meet the same baselines
+        for rows in (*self._made(list(own)), *controls):
+            for row, run in rows.items():
+                arena.runs.setdefault(row, []).append(run)
 
-    def _compete(
-        self, arena: LiveArena | TabledArena, entrant: Entrant, seed: int, folder: Path
-    ) -> Run:
-        log.info("%s, with seed %d in the arena %s", entrant.name, seed, arena.results.name)
-        world = RunWorld(entrant.run_config(seed), self._shared)
-        return arena.run(world, partial(self._trained, world, folder), folder)
-
-    def _trained(self, world: RunWorld, folder: Path) -> tuple[Player, Learned]:
-        """An agent is read back where it can be, so that it meets every arena in one state."""
-        config, method, record = world.config, world.method, folder / "training.json"
-        learned = read_piece(record, Learned) if record.exists() else None
-        if method.only_for_playing:
-            run, folder = self._shared_run(config, method.only_for_playing)
-            if isinstance(ended := train(run, folder, self._display, self._shared), Paused):
-                raise SpendingLimitError(ended.reason)
-            learned = Learned.of(load_results(folder))
-        if learned and (player := method.restore(folder, config.seed, world.pool, world.cache)):
-            return player, learned
-        trainer = Trainer(world, folder, self._display, in_benchmark=True)
-        with trainer.under_way():
-            player = trainer.learn()
-        learned = kept(record, Learned, trainer.learned)
-        trainer.training.checkpoint.discard()
-        return player, learned
-
-    def _shared_run(self, config: RunConfig, playing: Set[str]) -> tuple[RunConfig, Path]:
-        """It is found by its config, so that no later setting changes which one it is."""
-        values = {k: v for k, v in config if k not in playing}
-        # Its held-out curve is to follow the benchmark's own rules of play, if it has any.
-        given = self._shared.config.model_dump(include={"stop", "max_rewrites"}, exclude_unset=True)
-        given = {k: v for k, v in given.items() if v is not None}
-        ours, plain = (RunConfig.parse(each, "config") for each in (values | given, values))
-        runs = self._folder / "runs"
-        for run, stored in product((ours, plain), sorted(runs.glob("*/config.yaml"))):
-            if not changes_from(stored.parent, run):
-                return run, stored.parent
-        return ours, runs / f"{ours.agent}-{fingerprint(ours.model_dump(mode='json'))[:8]}"
+    def _made(self, wanted: Sequence[Piece]) -> list[Rows]:
+        pieces, made = self._pieces, dict[Piece, Rows]()
+        if self._workers and (due := [piece for piece in wanted if not pieces.is_made(piece)]):
+            made = side_by_side(pieces, due, self._workers, self._display)
+        return [made[piece] if piece in made else pieces.make(piece) for piece in wanted]
 
     def _admitted(self, arena: ArenaResults, results: Results) -> Sequence[Entrant]:
         settings = self._shared.config.arenas.get(arena.name)

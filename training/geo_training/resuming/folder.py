@@ -48,6 +48,18 @@ def holds(folder: Path, config: RunConfig) -> bool:
         return True
 
 
+def is_held(folder: Path) -> bool:
+    """Whether this process can tell that another one has claimed `folder`."""
+    try:
+        if (folder / _LOCK_FILE).exists():
+            FileLock(folder / _LOCK_FILE).acquire(blocking=False).lock.release()
+    except Timeout:
+        return True
+    except OSError:
+        pass
+    return False
+
+
 def changes_from(
     folder: Path, config: WorldConfig, file: str = RUN_FILE, free: Set[str] = frozenset()
 ) -> str:
