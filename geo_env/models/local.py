@@ -13,6 +13,7 @@ from geo_env.models.checkpoint import revision
 from geo_env.models.interface import Completion, Reply, Request
 from geo_env.models.ledger import Account
 from geo_env.models.networks import declared_end_tokens, load_config, load_tokenizer
+from geo_env.scoring import strip_reasoning
 
 
 def chat_prompt(tokenizer: Any, request: Request) -> str:
@@ -89,6 +90,13 @@ class LocalModel(ABC):
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
+    def _decode(self, ids: Sequence[int]) -> str:
+        """Special tokens may be all that sets the reasoning apart, so it goes before they do."""
+        marked = self._tokenizer.decode(ids, skip_special_tokens=False)
+        if (answer := strip_reasoning(marked)) != marked.strip():
+            ids = self._encode(answer)
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True))
+
     def _prompt_ids(self, request: Request) -> tuple[list[int], int]:
         """The whole prompt's tokens, and how many of them lie within `request.prefix`."""
         text = chat_prompt(self._tokenizer, request)
@@ -110,7 +118,6 @@ class LocalModel(ABC):
         replies, tokens = [], 0
         for row in rows:
             end = next((i for i, token in enumerate(row) if token in self._end_ids), len(row))
-            text = self._tokenizer.decode(row[:end], skip_special_tokens=True)
-            replies.append(Reply(text, cut_off=end == len(row)))
+            replies.append(Reply(self._decode(row[:end]), cut_off=end == len(row)))
             tokens += end
         return Completion(tuple(replies), prompt_length, tokens)
