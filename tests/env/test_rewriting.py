@@ -108,6 +108,7 @@ def test_what_the_original_says_is_content():
         ('1. Add "wind" to kites.\n2. In the second sentence, insert "tail".', "not_a_document"),
         ("Pancakes taste best with warm maple syrup.", "not_a_document"),
         ("...", "not_a_document"),
+        pytest.param("Sure! " * 100 + NEW, "not_a_document", id="endless greetings"),
     ],
 )
 def test_a_failed_reply_leaves_the_text_unchanged(reply, failure):

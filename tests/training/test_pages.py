@@ -432,6 +432,11 @@ def test_a_rule_above_prose_is_not_front_matter(opening):
     assert (body_start(page), len(texts(page))) == (0, 2)
 
 
+def test_an_html_page_that_opens_with_a_rule_keeps_its_prose(saved):
+    page = saved(f"<hr><p>Note: {PROSE}</p><hr><p>{PROSE}</p>")
+    assert shown(page) == wording(page) == [f"Note: {PROSE}", PROSE]
+
+
 @pytest.mark.parametrize(
     "matter",
     ["---\n---\n", "---\n\ntitle: A\n---\n", "---\n# c\nLast seen: 1\n...\n", "+++\n\n+++\n"],

@@ -1,0 +1,25 @@
+"""Settings as people write them are obeyed or refused, and never passed over."""
+
+import pytest
+from typer.testing import CliRunner
+
+from geo_training.cli import app
+from geo_training.config import load_config
+
+
+def test_numbers_with_an_exponent_are_numbers(tmp_path):
+    (tmp_path / "run.yaml").write_text("agent: ppo\nenv: live\nmax_paid_tokens: 1e6")
+    config = load_config(str(tmp_path / "run.yaml"), ["agent_settings.learning_rate=1e-3"])
+    assert (config.max_paid_tokens, config.agent_settings) == (1_000_000, {"learning_rate": 0.001})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("test_split=train", "also a training task"), ("budget=200", "which budget is for")],
+)
+def test_a_replayed_benchmark_refuses_what_it_cannot_obey(change, message, tmp_path):
+    command = ["benchmark", change, "--env", "GEO-Replay-v0", "--agents", "linucb"]
+    result = CliRunner().invoke(app, [*command, "--out", str(tmp_path / "out")])
+    assert result.exit_code == 1
+    assert message in " ".join(result.output.split())
+    assert not (tmp_path / "out").exists()
