@@ -6,22 +6,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import get_args
 
 from geo_env.core.competition import contest
+from geo_env.core.draws import Draws
 from geo_env.core.features import TaskFeatures
 from geo_env.core.filtering import refused
-from geo_env.core.interface import Outcome, Purpose
-from geo_env.core.rewrites import apply_strategies, text_of
+from geo_env.core.interface import Outcome, Purpose, all_pairs
+from geo_env.core.overlap import Overlap
+from geo_env.core.rewrites import apply_strategies, changed_among, with_gains
 from geo_env.core.state import Evaluation, State
-from geo_env.engines import Answer, Engine, EngineRequest
+from geo_env.engines import Answer, Engine, GenerativeEngine
 from geo_env.engines.interface import as_answer, is_answer_list
 from geo_env.errors import BudgetExceededError, ConfigError, ModelError
 from geo_env.fidelity import FidelityChecker
-from geo_env.hashing import derive_seed, fingerprint
-from geo_env.rewriting import Editor, Rewriter
-from geo_env.scoring import Metric, Uncited, neutralise_citations
+from geo_env.models.server_pool import Served
+from geo_env.rewriting import Editor, LMRewriter, Rewriter
+from geo_env.scoring import Metric, Uncited
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task
 
@@ -133,18 +134,8 @@ class Evaluator:
 
         Features take longer than a fast server's answer, and an agent that reads text needs none.
         """
-        if self.competition:
-            self._require(len(tasks))
-            tasks = contest(tasks, self.competition, self.rewriter, self._seed)
-        visits: Counter[str] = Counter()
-        states = []
-        for task in tasks:
-            visit = self._visits[task.id] + visits[task.id]
-            visits[task.id] += 1
-            state = replace(self.untouched(task), visit=visit)
-            states.append(replace(state, features=self.features(task)) if with_features else state)
-        states = self.measure(states, "baseline")
-        self._visits.update(state.task.id for state in states if not state.filtered)
+        states = self.measure(self._unstarted(tasks, with_features), "baseline")
+        self._count_visits(states)
         return [replace(state, baseline=state.share) for state in states]
 
     def evaluate(
@@ -155,26 +146,38 @@ class Evaluator:
         A rewrite that fails, or changes nothing, gains exactly 0 and costs no engine call. Any
         penalty for an unfaithful one is taken from its gain.
         """
-        unmeasured = {id(state): state for state, _ in pairs if state.evaluation is None}
+        unmeasured = list({id(s): s for s, _ in pairs if s.evaluation is None}.values())
         self._require(len(unmeasured) + len(pairs))
-        outcomes = self._rewrite(pairs)
-        changed = {
-            i: outcome.state
-            for i, outcome in enumerate(outcomes)
-            if outcome.state.wording != pairs[i][0].wording
-        }
-        measured = self.measure([*unmeasured.values(), *changed.values()], purpose)
-        starts = dict(zip(unmeasured, measured, strict=False))
-        ends = dict(zip(changed, measured[len(starts) :], strict=True))
+        if (overlap := self._overlap()) and not any(state.filtered for state in unmeasured):
+            draws = self._drawing(purpose)
+            outcomes, measured = overlap.evaluate(pairs, unmeasured, draws)
+            self._settle(draws, measured)
+        else:
+            outcomes = self._rewrite(pairs)
+            changed = [outcomes[i].state for i in changed_among(pairs, outcomes)]
+            measured = self.measure([*unmeasured, *changed], purpose)
         self._count_rewrites(outcomes)
-        for i, ((state, _), outcome) in enumerate(zip(pairs, outcomes, strict=True)):
-            start = starts.get(id(state), state)
-            end = ends.get(i) or replace(
-                outcome.state, share=start.share, evaluation=start.evaluation
-            )
-            gain = end.share - start.share - (end.penalty - start.penalty)
-            outcomes[i] = Outcome(end, gain, outcome.failure)
-        return outcomes
+        return with_gains(pairs, outcomes, unmeasured, measured)
+
+    def try_all(
+        self, tasks: Sequence[Task], strategies: Sequence[Strategy], with_features: bool = False
+    ) -> tuple[list[State], list[Outcome]]:
+        """`start` each task, and `evaluate` every strategy on each start that is not filtered.
+
+        On servers, a task's rewrites do not wait for the other tasks' baselines.
+        """
+        overlap, most_calls = self._overlap(), len(tasks) * (1 + len(strategies))
+        if not overlap or most_calls > self.calls_left or len({t.id for t in tasks}) < len(tasks):
+            starts = self.start(tasks, with_features)
+            return starts, self.evaluate(all_pairs(starts, strategies))
+        first, later = self._drawing("baseline"), self._drawing("selection")
+        states = self._unstarted(tasks, with_features)
+        starts, outcomes, measured = overlap.try_all(states, strategies, first, later)
+        self._settle(first, starts)
+        self._count_visits(starts)
+        self._settle(later, measured)
+        self._count_rewrites(outcomes)
+        return starts, with_gains(all_pairs(starts, strategies), outcomes, [], measured)
 
     def rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
         """Apply each strategy without asking the engine, so with no gain as yet."""
@@ -188,25 +191,13 @@ class Evaluator:
             rest = iter(self.measure([state for state in states if not state.filtered], purpose))
             return [state if state.filtered else next(rest) for state in states]
         self._require(len(states))
-        drawn: Counter[str] = Counter()
-        keys, requests = [], []
-        neutralise = cache(neutralise_citations)  # rivals recur for every strategy
-        for state in states:
-            key = fingerprint(state.task.id, purpose, state.text)
-            seed = derive_seed(self._seed, state.task.id, purpose, self._draws[key] + drawn[key])
-            drawn[key] += 1
-            keys.append(key)
-            sources = tuple(map(neutralise, state.task.sources_with(text_of(state))))
-            requests.append(EngineRequest(state.task.query, sources, self.samples, seed))
+        draws = self._drawing(purpose)
+        requests = list(map(draws.request, states))
         replies = self.engine.answer(requests) if requests else []
         if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
             raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
         measured = [self._scored(state, r) for state, r in zip(states, replies, strict=True)]
-        # A filtered text keeps its draw, so that the cache answers if it is tried again.
-        self._draws.update(
-            {key: drawn[key] for key, s in zip(keys, measured, strict=True) if not s.filtered}
-        )
-        self._count_calls(measured)
+        self._settle(draws, measured)
         return measured
 
     def spend(self, calls: int) -> None:
@@ -219,6 +210,30 @@ class Evaluator:
 
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
         return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
+
+    def _unstarted(self, tasks: Sequence[Task], with_features: bool) -> list[State]:
+        if self.competition:
+            self._require(len(tasks))
+            tasks = contest(tasks, self.competition, self.rewriter, self._seed)
+        visits: Counter[str] = Counter()
+        states = []
+        for task in tasks:
+            visit = self._visits[task.id] + visits[task.id]
+            visits[task.id] += 1
+            state = replace(self.untouched(task), visit=visit)
+            states.append(replace(state, features=self.features(task)) if with_features else state)
+        return states
+
+    def _overlap(self) -> Overlap | None:
+        rewriter, engine = self._rewriter, self.engine
+        # A subclass may rewrite or answer in a way of its own.
+        if type(rewriter) is not LMRewriter or type(engine) is not GenerativeEngine:
+            return None
+        served = isinstance(rewriter.model, Served) and isinstance(engine.model, Served)
+        return Overlap(rewriter, engine, self._seed, self.checker, self._scored) if served else None
+
+    def _drawing(self, purpose: Purpose) -> Draws:
+        return Draws(self._draws, self._seed, purpose, self.samples)
 
     def _scored(self, state: State, replies: Sequence[Answer | str]) -> State:
         task, n = state.task, len(state.task.sources)
@@ -240,8 +255,12 @@ class Evaluator:
                 f"{self.budget} are left. Raise the budget."
             )
 
-    def _count_calls(self, measured: Sequence[State]) -> None:
+    def _count_visits(self, starts: Sequence[State]) -> None:
+        self._visits.update(state.task.id for state in starts if not state.filtered)
+
+    def _settle(self, draws: Draws, measured: Sequence[State]) -> None:
         tally = self.tally
+        draws.settle(measured)
         self.spend(len(measured))
         for evaluation in filter(None, (state.evaluation for state in measured)):
             tally.trimmed_calls += evaluation.trimmed

@@ -21,6 +21,11 @@ class Outcome:
     failure: Failure | None
 
 
+def all_pairs(starts: Sequence[State], strategies: Sequence[Strategy]) -> Pairs:
+    """Pair each start that is not filtered with every strategy."""
+    return [(start, strategy) for start in starts if not start.filtered for strategy in strategies]
+
+
 class EvaluationCore(Protocol):
     """`Evaluator` documents the methods."""
 
@@ -36,6 +41,10 @@ class EvaluationCore(Protocol):
     def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]: ...
 
     def evaluate(self, pairs: Pairs, purpose: Purpose = "selection") -> list[Outcome]: ...
+
+    def try_all(
+        self, tasks: Sequence[Task], strategies: Sequence[Strategy], with_features: bool = False
+    ) -> tuple[list[State], list[Outcome]]: ...
 
     def rewrite(self, pairs: Pairs) -> list[Outcome]: ...
 

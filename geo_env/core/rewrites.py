@@ -1,5 +1,6 @@
 """Apply strategies to states, with draws that all agents share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from geo_env.core.interface import Outcome, Pairs
@@ -7,8 +8,9 @@ from geo_env.core.state import State
 from geo_env.errors import ConfigError, ModelError
 from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed
-from geo_env.rewriting import Editor, Rewriter, RewriteRequest
+from geo_env.rewriting import Editor, Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.editor import require_rules
+from geo_env.strategies import Strategy
 
 
 def apply_strategies(
@@ -19,22 +21,28 @@ def apply_strategies(
         return apply_rules(
             [(replace(s, page=s.page or rewriter.page(s.task)), x) for s, x in pairs]
         )
-    requests = []
-    for state, strategy in pairs:
-        task = state.task
-        seed = derive_seed(run_seed, task.id, "rewrite", state.visit, strategy.id)
-        requests.append(RewriteRequest(task.query, text_of(state), strategy, seed, task.fact_sheet))
+    requests = [rewrite_request(*pair, run_seed) for pair in pairs]
     rewrites = rewriter.rewrite(requests) if requests else []
     if len(rewrites) != len(requests):
         raise ModelError(f"{rewriter.name} must return one Rewrite for each request.")
-    outcomes = []
-    for (state, strategy), rewrite in zip(pairs, rewrites, strict=True):
-        after = replace(state, applied=(*state.applied, strategy))
-        if rewrite.failure:
-            outcomes.append(Outcome(after, 0.0, rewrite.failure))
-        else:
-            outcomes.append(adopt(after, rewrite.text, checker))
-    return outcomes
+    return [outcome_of(*pair, r, checker) for pair, r in zip(pairs, rewrites, strict=True)]
+
+
+def rewrite_request(state: State, strategy: Strategy, run_seed: int) -> RewriteRequest:
+    """Return what a rewriter is asked for one pair."""
+    task = state.task
+    seed = derive_seed(run_seed, task.id, "rewrite", state.visit, strategy.id)
+    return RewriteRequest(task.query, text_of(state), strategy, seed, task.fact_sheet)
+
+
+def outcome_of(
+    state: State, strategy: Strategy, rewrite: Rewrite, checker: FidelityChecker | None
+) -> Outcome:
+    """Return where a rewrite leaves the state, with no gain as yet."""
+    after = replace(state, applied=(*state.applied, strategy))
+    if rewrite.failure:
+        return Outcome(after, 0.0, rewrite.failure)
+    return adopt(after, rewrite.text, checker)
 
 
 def apply_rules(pairs: Pairs) -> list[Outcome]:
@@ -68,3 +76,26 @@ def text_of(state: State) -> str:
     if state.text is None:
         raise ConfigError("This state has no text to work on. Take one from a live environment.")
     return state.text
+
+
+def changed_among(pairs: Pairs, outcomes: Sequence[Outcome]) -> list[int]:
+    """Return the positions of the pairs whose text has changed."""
+    return [i for i, each in enumerate(outcomes) if each.state.wording != pairs[i][0].wording]
+
+
+def with_gains(
+    pairs: Pairs,
+    outcomes: Sequence[Outcome],
+    unmeasured: Sequence[State],
+    measured: Sequence[State],
+) -> list[Outcome]:
+    """Add the gains. `measured` has the `unmeasured` states, and then the changed ones."""
+    starts = dict(zip(map(id, unmeasured), measured, strict=False))
+    ends = dict(zip(changed_among(pairs, outcomes), measured[len(starts) :], strict=True))
+    gained = []
+    for i, ((state, _), outcome) in enumerate(zip(pairs, outcomes, strict=True)):
+        start = starts.get(id(state), state)
+        end = ends.get(i) or replace(outcome.state, share=start.share, evaluation=start.evaluation)
+        gain = end.share - start.share - (end.penalty - start.penalty)
+        gained.append(Outcome(end, gain, outcome.failure))
+    return gained

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
@@ -11,6 +12,7 @@ from geo_env.engines.attribution import Attributor
 from geo_env.engines.interface import Answer, EngineRequest
 from geo_env.errors import ConfigError, ModelError
 from geo_env.models import Completion, ModelClient, ModelSettings, Request, Usage
+from geo_env.models.client import Call
 from geo_env.models.settings import is_server_url
 from geo_env.models.token_bounds import most_tokens
 from geo_env.models.trimming import tokens_left, trim_evenly
@@ -69,20 +71,22 @@ class GenerativeEngine:
 
     def __init__(self, client: ModelClient, settings: GenerativeSettings) -> None:
         self.name = f"{client.model.name} ({settings.citations} citations)"
-        self.model, self._client, self._settings = client.model, client, settings
+        self.model, self.client, self._settings = client.model, client, settings
         self._warned_of_trimming = self._warned_of_citations = False
         self._answers = self._uncited = 0
 
     @property
     def usage(self) -> Usage:
-        return self._client.usage
+        return self.client.usage
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
-        shown = [self._fit(request) for request in requests]
-        return self._client.read(
-            list(map(self._settings.ask, shown)),
-            lambda i, completion: self._read(shown[i], completion, shown[i] != requests[i]),
-        )
+        return self.client.make(list(map(self.call, requests)))
+
+    def call(self, request: EngineRequest) -> Call[list[Answer]]:
+        """Prepare the model's call for one request, without making it."""
+        shown = self._fit(request)
+        read = partial(self._read, shown, trimmed=shown != request)
+        return Call(self.client, self._settings.ask(shown), read)
 
     def _read(self, request: EngineRequest, completion: Completion, trimmed: bool) -> list[Answer]:
         attributed = self._settings.citations == "attributed"

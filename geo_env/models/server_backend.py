@@ -1,19 +1,19 @@
 """Generation on an OpenAI-compatible server. The manual is `docs/servers.md`."""
 
 import logging
-import queue
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from pydantic import BaseModel
 
-from geo_env.errors import ConfigError, GEOError, ModelError
+from geo_env.errors import ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.models.interface import Completion, Reply, Request
 from geo_env.models.ledger import Account
 from geo_env.models.server_connection import ListedModel, ServerConnection
+from geo_env.models.server_pool import RequestPool
 from geo_env.models.server_quirks import Action, is_filtered
 from geo_env.models.server_sampling import changes_replies, plain_sampling
 from geo_env.models.settings import ModelSettings
@@ -67,6 +67,7 @@ class ServerModel:
             settings.timeout,
             settings.retries,
         )
+        self.url, self.concurrency = self._server.url, settings.concurrency
         model = self._choose_model()
         self.name = model.id
         self.context_length = self._usable_context(model)
@@ -87,44 +88,17 @@ class ServerModel:
         self, requests: Sequence[Request], account: Account
     ) -> Iterator[tuple[int, Completion]]:
         """After a failure no request starts, and those under way are yielded before the error."""
-        waiting = deque(enumerate(requests))
-        results: queue.SimpleQueue[tuple[int, Completion] | GEOError | None] = queue.SimpleQueue()
-        stop, abandoned = threading.Event(), threading.Event()
+        with closing(RequestPool[int]([self])) as pool:
+            for position, request in enumerate(requests):
+                pool.add(position, self, request, account)
+            yield from iter(pool.take, None)
+        if pool.failure:
+            raise pool.failure
 
-        def work() -> None:
-            try:
-                while not stop.is_set() and (job := _take(waiting)):
-                    results.put((job[0], self._complete_one(job[1], account, stop, abandoned)))
-            except GEOError as error:
-                results.put(error)
-                stop.set()
-            finally:
-                results.put(None)
-
-        running, missing = min(len(requests), self._settings.concurrency), len(requests)
-        failure = None
-        try:
-            # Daemons, since an executor's threads would hold up the exit after Ctrl-C.
-            for _ in range(running):
-                threading.Thread(target=work, daemon=True).start()
-            while running:
-                result = results.get()
-                if result is None:
-                    running -= 1
-                elif isinstance(result, GEOError):
-                    failure = failure or result
-                else:
-                    missing -= 1
-                    yield result
-        finally:
-            stop.set()
-            abandoned.set()
-        if missing:
-            raise failure or ModelError(f"A request to {self.name} crashed. See the trace above.")
-
-    def _complete_one(
+    def complete_one(
         self, request: Request, account: Account, stop: threading.Event, abandoned: threading.Event
     ) -> Completion:
+        """Complete a request, as `Served` describes."""
         # Greedy samples are all alike, and vLLM refuses to draw several.
         greedy = request.temperature == 0 and "temperature" not in self._settings.omit
         wanted = 1 if greedy else request.n
@@ -279,10 +253,3 @@ class ServerModel:
             if message not in self._warned:
                 self._warned.add(message)
                 log.warning("%s", message)
-
-
-def _take(waiting: deque[tuple[int, Request]]) -> tuple[int, Request] | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None

@@ -20,6 +20,7 @@ from geo_env.models import (
     Usage,
     open_model,
 )
+from geo_env.models.client import Call
 from geo_env.models.trimming import TokenCounter, head, tokens_left
 from geo_env.plugins import PluginSettings, parse_model
 from geo_env.rewriting.editor import Editor, EditorSettings
@@ -58,26 +59,30 @@ RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | AnyRewriterSettings 
 class LMRewriter:
     def __init__(self, client: ModelClient, settings: RewriterSettings) -> None:
         self.name = client.model.name
-        self.model, self._client, self._settings = client.model, client, settings
+        self.model, self.client, self._settings = client.model, client, settings
 
     @property
     def usage(self) -> Usage:
-        return self._client.usage
+        return self.client.usage
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
-        shown = [replace(request, document=self._part_that_fits(request)) for request in requests]
-        asked = [self._settings.ask(request, self.model.count_tokens) for request in shown]
+        return self.client.make(list(map(self.call, requests)))
 
-        def read(i: int, completion: Completion) -> Rewrite:
-            (reply,), request, part = completion.replies, requests[i], shown[i].document
+    def call(self, request: RewriteRequest) -> Call[Rewrite]:
+        """Prepare the model's call for one request, without making it."""
+        part = self._part_that_fits(request)
+        asked = self._settings.ask(replace(request, document=part), self.model.count_tokens)
+
+        def read(completion: Completion) -> Rewrite:
+            (reply,) = completion.replies
             if reply.filtered:
                 return Rewrite(request.document, "filtered")
             # The facts are left out, or using one word for word would count as an echo.
-            prompt = _context(replace(request, facts=""), "") + _FACTS + asked[i].prompt
+            prompt = _context(replace(request, facts=""), "") + _FACTS + asked.prompt
             result = extract_document(reply, part, request.query, prompt)
             return Rewrite(result.text + request.document[len(part) :], result.failure)
 
-        return self._client.read(asked, read)
+        return Call(self.client, asked, read)
 
     def _part_that_fits(self, request: RewriteRequest) -> str:
         model, settings = self.model, self._settings

@@ -8,9 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from geo_env.core import Evaluation, GainModel, Outcome, State
-from geo_env.core.interface import Pairs, Purpose
+from geo_env.core.interface import Pairs, Purpose, all_pairs
 from geo_env.core.rewrites import apply_strategies
 from geo_env.rewriting import Rewriter
+from geo_env.strategies import Strategy
 from geo_env.surrogate.critics import predict_shares
 from geo_env.tasks import Task
 
@@ -52,6 +53,13 @@ class Simulator:
             Outcome(self.measure([o.state])[0], o.state.share - state.share, o.failure)
             for (state, _), o in zip(pairs, self.rewrite(pairs), strict=True)
         ]
+
+    def try_all(
+        self, tasks: Sequence[Task], strategies: Sequence[Strategy], with_features: bool = False
+    ) -> tuple[list[State], list[Outcome]]:
+        """Start each task, and evaluate every strategy on it."""
+        starts = self.start(tasks)
+        return starts, self.evaluate(all_pairs(starts, strategies))
 
     def rewrite(self, pairs: Pairs) -> list[Outcome]:
         if self._rewriter:

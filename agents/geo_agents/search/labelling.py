@@ -20,9 +20,9 @@ def label(
 ) -> list[Labelled]:
     """A task is left out if the engine's content filter refuses any of its prompts."""
     with evaluator.past_filters():
-        states = [state for state in evaluator.start(tasks, with_features) if not state.filtered]
-        outcomes = iter(evaluator.evaluate([(state, s) for state in states for s in strategies]))
-    rows = ((state, list(islice(outcomes, len(strategies)))) for state in states)
+        starts, outcomes = evaluator.try_all(tasks, strategies, with_features)
+    left = iter(outcomes)
+    rows = ((s, list(islice(left, len(strategies)))) for s in starts if not s.filtered)
     return [
         Labelled(state, tuple(strategies), tuple(outcome.gain for outcome in row))
         for state, row in rows
