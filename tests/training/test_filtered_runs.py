@@ -137,8 +137,8 @@ def test_a_check_tells_of_the_filter(geo, server, splits):
 
 @pytest.mark.parametrize(
     "command",
-    [["train", *RACING], ["train", *BANDIT], ["calibrate"], ["check"]],
-    ids=["racing", "linucb", "calibrate", "check"],
+    [["train", *RACING], ["train", *BANDIT], ["record"], ["calibrate"], ["check"]],
+    ids=["racing", "linucb", "record", "calibrate", "check"],
 )
 def test_a_command_stops_if_everything_is_filtered(geo, server, command):
     server.default = Provider([""])

@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from geo_env import ConfigError, GEOEnv, Recording, StorageError, Task, load_recording
+from geo_env.core.filtering import all_refused
 from geo_env.core.layout import FEATURES_VERSION
 from geo_env.progress import Display
 from geo_env.surrogate import RECORDING_FILE, save_recording, task_digest
@@ -51,12 +52,14 @@ def record(
             try:
                 for batch in batches:
                     recorder.record(batch)
-                    if (now := time.monotonic()) > next_save:
+                    if recording.tasks and (now := time.monotonic()) > next_save:
                         save_recording(recording, path)
                         next_save = now + (time.monotonic() - now) / _SAVING_SHARE
             finally:
                 if missing and recording.tasks:
                     save_recording(recording, path)
+    if not recording.tasks:
+        raise all_refused("tasks")
     return recording
 
 
