@@ -49,11 +49,9 @@ class SameStep(VectorWrapper):
         native = self._native
         rows = list(iterate(native.observation_space, native.episodes.observations()))
         space = native.single_observation_space
-        batch = gym.vector.utils.concatenate(
-            space,
-            [last[i] if ended[i] else row for i, row in enumerate(rows)],
-            gym.vector.utils.create_empty_array(space, self.num_envs),
-        )
+        empty: Any = gym.vector.utils.create_empty_array(space, self.num_envs)
+        rows = [last[i] if ended[i] else row for i, row in enumerate(rows)]
+        batch = gym.vector.utils.concatenate(space, rows, empty)
         for wrapper in self._observers:
             batch = wrapper.observations(batch)
         return np.fromiter(iterate(self.observation_space, batch), dtype=object)

@@ -42,7 +42,7 @@ def benchmark(
     config, display = continued(folder, config, BENCHMARK_FILE), display or Display()
     with (
         workers_for(config) as workers,
-        closing(World(config, workers=workers and workers.count)) as shared,
+        closing(World(config, workers=workers.count if workers else None)) as shared,
     ):
         return _Benchmark(Pieces(shared, folder, display), workers, display).run()
 
