@@ -1,6 +1,6 @@
 """The world of Generative Engine Optimization. Importing it registers the environments."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
@@ -18,12 +18,16 @@ from geo_env.errors import (
     StorageError,
     TaskError,
 )
+from geo_env.extras import require_extra
 from geo_env.forwarding import forwarding, keep_modules
 from geo_env.scoring import Impressions, impressions
 from geo_env.strategies import Genotype, Strategy, edit_seeds, edit_strategy, seed_strategies
 from geo_env.surrogate import FastCritic, Recording, load_recording
 from geo_env.tasks import Task, load_tasks
 from geo_env.text_reward import TextReward
+
+if TYPE_CHECKING:
+    from geo_env.envs.parallel import ParallelEditEnv
 
 __all__ = [
     "BudgetExceededError",
@@ -56,9 +60,22 @@ __all__ = [
     "impressions",
     "load_recording",
     "load_tasks",
+    "parallel_env",
     "predict_shares",
     "seed_strategies",
 ]
+
+
+def parallel_env(*dataset: Any, **arguments: Any) -> "ParallelEditEnv":
+    """Make the PettingZoo environment in which every source's owner edits its own page.
+
+    It takes the arguments of `geo_env.envs.parallel.ParallelEditEnv`. With none it needs no model.
+    """
+    require_extra("multiagent", "pettingzoo", "parallel_env")
+    from geo_env.envs.parallel import ParallelEditEnv
+
+    return ParallelEditEnv(*dataset, **arguments)
+
 
 keep_modules(released.MODULES)
 if not TYPE_CHECKING:

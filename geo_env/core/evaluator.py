@@ -14,7 +14,8 @@ from geo_env.core.features import TaskFeatures
 from geo_env.core.filtering import refused
 from geo_env.core.interface import Outcome, Purpose, all_pairs
 from geo_env.core.overlap import Overlap
-from geo_env.core.rewrites import apply_strategies, changed_among, with_gains
+from geo_env.core.retrieval import Retriever
+from geo_env.core.rewrites import apply_strategies, changed_among, text_of, with_gains
 from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, GenerativeEngine
 from geo_env.engines.interface import as_answer, is_answer_list
@@ -67,12 +68,13 @@ class Evaluator:
         budget: int | None = None,
         checker: FidelityChecker | None = None,
         competition: int = 0,
+        retriever: Retriever | None = None,
     ) -> None:
         self.engine, self._rewriter, self._features = engine, rewriter, features
         self.samples: int = samples or getattr(engine, "default_samples", None) or 5
         self.metric, self.uncited = metric, uncited
         self.budget, self.checker, self.competition = budget, checker, competition
-        self.tally = Tally()
+        self.retriever, self.tally = retriever, Tally()
         self._budgeted, self._past_filters = True, False
         self.restart(secrets.randbits(31))
 
@@ -192,13 +194,21 @@ class Evaluator:
             return [state if state.filtered else next(rest) for state in states]
         self._require(len(states))
         draws = self._drawing(purpose)
-        requests = list(map(draws.request, states))
-        replies = self.engine.answer(requests) if requests else []
-        if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
-            raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
-        measured = [self._scored(state, r) for state, r in zip(states, replies, strict=True)]
+        if self.retriever:
+            measured = self._retrieved_and_answered(states, self.retriever, draws)
+        else:
+            measured = self._answered(states, draws)
         self._settle(draws, measured)
         return measured
+
+    def measure_together(
+        self, owners: Sequence[State], purpose: Purpose = "selection"
+    ) -> list[State]:
+        """Measure the states of all a task's sources, in their order, by one engine call."""
+        task = replace(owners[0].task, sources=tuple(map(text_of, owners)))
+        (first,) = self.measure([replace(owners[0], task=task)], purpose)
+        answers = first.evaluation.answers if first.evaluation else ()
+        return [self._scored(state, answers) for state in owners]
 
     def spend(self, calls: int) -> None:
         """Count so many engine calls, unless the budget is too small for them."""
@@ -210,6 +220,30 @@ class Evaluator:
 
     def _rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
         return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
+
+    def _answered(self, states: Sequence[State], draws: Draws) -> list[State]:
+        requests = list(map(draws.request, states))
+        replies = self.engine.answer(requests) if requests else []
+        if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
+            raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
+        return [self._scored(state, r) for state, r in zip(states, replies, strict=True)]
+
+    def _retrieved_and_answered(
+        self, states: Sequence[State], retriever: Retriever, draws: Draws
+    ) -> list[State]:
+        found = [retriever.retrieve(state.task, text_of(state)) for state in states]
+        met = [replace(s, task=task) for s, (_, task) in zip(states, found, strict=True) if task]
+        answered, measured = iter(self._answered(met, draws)), []
+        unread = Evaluation((), dict.fromkeys(get_args(Metric), (0.0,)), 0)
+        for state, (rank, task) in zip(states, found, strict=True):
+            if evaluation := next(answered).evaluation if task else unread:
+                share = evaluation.share(self.metric)
+                measured.append(
+                    replace(state, evaluation=replace(evaluation, rank=rank), share=share)
+                )
+            else:
+                measured.append(state.as_filtered())
+        return measured
 
     def _unstarted(self, tasks: Sequence[Task], with_features: bool) -> list[State]:
         if self.competition:
@@ -228,6 +262,8 @@ class Evaluator:
         rewriter, engine = self._rewriter, self.engine
         # A subclass may rewrite or answer in a way of its own.
         if type(rewriter) is not LMRewriter or type(engine) is not GenerativeEngine:
+            return None
+        if self.retriever:
             return None
         served = isinstance(rewriter.model, Served) and isinstance(engine.model, Served)
         return Overlap(rewriter, engine, self._seed, self.checker, self._scored) if served else None
@@ -262,7 +298,7 @@ class Evaluator:
         tally = self.tally
         draws.settle(measured)
         self.spend(len(measured))
-        for evaluation in filter(None, (state.evaluation for state in measured)):
+        for evaluation in (s.evaluation for s in measured if s.evaluation and s.evaluation.answers):
             tally.trimmed_calls += evaluation.trimmed
             tally.answers += len(evaluation.answers)
             tally.uncited_answers += evaluation.uncited

@@ -19,6 +19,8 @@ class Evaluation:
     answers: tuple[Answer, ...]
     samples: dict[str, tuple[float, ...]]
     uncited: int
+    # With a retriever, the answers cite the sources by their ranks, and this is the target's.
+    rank: int | None = None
 
     def share(self, metric: str) -> float:
         return fmean(self.samples[metric])

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from geo_env.core import Layout, State
 from geo_env.core.filtering import all_refused, refused
+from geo_env.core.retrieval import Retriever, RetrieverSettings
 from geo_env.envs.interface import Episode, EpisodeSettings, Flags, Info, Rules, Survey
 from geo_env.errors import ConfigError
+from geo_env.models import CallCache
 from geo_env.strategies import Strategy
 from geo_env.tasks import Task, load_tasks
 from geo_env.tasks.facts import with_facts
@@ -102,7 +104,7 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         if not options:
             return None
         position = options.get("task")
-        known = position is None or _is_position(position, len(self.tasks))
+        known = position is None or is_position(position, len(self.tasks))
         if set(options) != {"task"} or not known:
             raise ConfigError(
                 f'reset takes options={{"task": N}}, with N from 0 to {len(self.tasks) - 1}; '
@@ -146,7 +148,7 @@ class StrategyEnv(TaskEnv):
         return self.episode.mask()
 
     def check_action(self, action: Any) -> None:
-        if not _is_position(action, self.last_action + 1):
+        if not is_position(action, self.last_action + 1):
             raise ConfigError(
                 f"Action {action!r} is not a whole number from 0 to {self.last_action}."
             )
@@ -158,7 +160,7 @@ class StrategyEnv(TaskEnv):
             super().check_actions(actions)
 
 
-def _is_position(value: Any, count: int) -> bool:
+def is_position(value: Any, count: int) -> bool:
     if isinstance(value, np.ndarray) and not value.shape:
         value = value[()]
     return isinstance(value, int | np.integer) and bool(0 <= value < count)
@@ -172,3 +174,10 @@ def open_tasks(dataset: Dataset, split: str, withhold: int = 0) -> Sequence[Task
             "dataset must be a name, a file, or a list of Task objects with no split."
         )
     return with_facts(dataset, withhold)
+
+
+def open_retriever(
+    settings: RetrieverSettings | None, dataset: Dataset, withhold: int, cache: CallCache
+) -> Retriever | None:
+    """It searches the sources of all the dataset's splits."""
+    return Retriever(settings, open_tasks(dataset, "all", withhold), cache) if settings else None

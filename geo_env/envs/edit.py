@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from geo_env.core import Evaluation, Evaluator, Layout
+from geo_env.core.retrieval import RetrieverSettings
 from geo_env.engines import CalibratedEngine, EngineSpec, open_engine
-from geo_env.envs.base import Dataset, StrategyEnv, open_tasks
+from geo_env.envs.base import Dataset, StrategyEnv, open_retriever, open_tasks
 from geo_env.envs.edit_rules import PROGRESS_WIDTH, EditEngineRules, EditTableRules
 from geo_env.envs.interface import EpisodeSettings, Rules
 from geo_env.envs.tabled import TableEpisode
@@ -34,17 +35,41 @@ from geo_env.surrogate.tables import fits
 from geo_env.surrogate.tables.pages import PageTable, TableEvaluator
 from geo_env.tasks import Task
 
-_NEED_TEXTS = {"withhold", "ranker", "samples", "uncited", *EditLimits.model_fields}
+_NEED_TEXTS = {"withhold", "retriever", "ranker", "samples", "uncited", *EditLimits.model_fields}
 
 
-class EditSettings(EpisodeSettings, EditLimits):
+class EditingSettings(EpisodeSettings, EditLimits):
+    """Those that GEO-Edit-v0 shares with `parallel_env`."""
+
     ranker: str = DEFAULT_RANKER
-    noise: float = Field(default=0.0, ge=0, le=10)
     withhold: NonNegativeInt = 0
     samples: PositiveInt | None = None
     uncited: Uncited = "zero"
     budget: PositiveInt | None = None
     pool_size: PositiveInt | None = None
+
+    @property
+    def slots(self) -> int:
+        return self.fact_slots + self.sentence_slots
+
+    def for_editor(self) -> EditorSettings:
+        return EditorSettings(**self.model_dump(include={*EditorSettings.model_fields}))
+
+    def for_evaluator(self) -> dict[str, Any]:
+        return self.model_dump(include={"samples", "metric", "uncited", "budget"})
+
+    def layout(self) -> Layout:
+        return Layout(f"of {self.slots} edits", self.ranker, fact_slots=self.fact_slots)
+
+    def spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
+        """Of observations and of actions."""
+        width = self.slots * SLOT_WIDTH + PROGRESS_WIDTH
+        return gym.spaces.Box(-1, 1, (width,), np.float32), gym.spaces.Discrete(self.slots + 1)
+
+
+class EditSettings(EditingSettings):
+    noise: float = Field(default=0.0, ge=0, le=10)
+    retriever: RetrieverSettings | None = None
 
 
 class EditEnv(StrategyEnv):
@@ -77,7 +102,7 @@ class EditEnv(StrategyEnv):
     - `spare_words` (25), `fact_slots` (8), `sentence_slots` (8), `ranker`: as for the editor
     - `strategies`, `pool_size`: the edit rules that `info["pool"]` offers to planners
     - `max_rewrites` (3), `reward`, `metric`, `samples`, `uncited`, `budget`, `cache`,
-      `render_mode`: as for `GEOEnv`
+      `retriever`, `render_mode`: as for `GEOEnv`
     """
 
     evaluator: Evaluator
@@ -94,10 +119,8 @@ class EditEnv(StrategyEnv):
         **settings: Any,
     ) -> None:
         options = EditSettings.parse(settings, "arguments for GEO-Edit-v0")
-        editing = EditorSettings(**options.model_dump(include={*EditorSettings.model_fields}))
+        editing, self.layout, retriever = options.for_editor(), options.layout(), None
         self.pool = pool_for(editing, strategies, options.pool_size)
-        slots = options.fact_slots + options.sentence_slots
-        self.layout = Layout(f"of {slots} edits", options.ranker, fact_slots=options.fact_slots)
         self._cache: CallCache | None = None
         world: EditWorld | None = None
         tasks: Sequence[Task]
@@ -110,12 +133,15 @@ class EditEnv(StrategyEnv):
             tasks = open_tasks(dataset, split or "all", options.withhold)
             self._cache = CallCache.at(cache)
             opened, editor = open_engine(engine, self._cache), Editor(editing, self._cache)
-            if isinstance(opened, CalibratedEngine) and fits(slots, options.max_rewrites, False):
-                world = ComputedWorld(opened, editor, self._cache)
+            retriever = open_retriever(options.retriever, dataset, options.withhold, self._cache)
+            listed = fits(options.slots, options.max_rewrites, ordered=False)
+            if isinstance(opened, CalibratedEngine) and listed:
+                world = ComputedWorld(opened, editor, self._cache, retriever)
         rules: Rules
         if world:
             table = PageTable(world, tasks, editing, options.max_rewrites, options.noise)
             self.evaluator = core = TableEvaluator(table, options.budget)
+            core.retriever = retriever
             rules = EditTableRules(core, options, self.pool, self.layout)
         elif options.noise:
             raise ConfigError(
@@ -123,17 +149,15 @@ class EditEnv(StrategyEnv):
                 "Leave it out."
             )
         else:
-            shared = options.model_dump(include={"samples", "metric", "uncited", "budget"})
-            self.evaluator = Evaluator(opened, editor, **shared)
+            shared = options.for_evaluator()
+            self.evaluator = Evaluator(opened, editor, retriever=retriever, **shared)
             rules = EditEngineRules(self.evaluator, tasks, options, self.pool, self.layout)
         super().__init__(tasks, rules, options)
-        width = self.last_action * SLOT_WIDTH + PROGRESS_WIDTH
-        self.observation_space = gym.spaces.Box(-1, 1, (width,), np.float32)
-        self.action_space = gym.spaces.Discrete(self.last_action + 1)
+        self.observation_space, self.action_space = options.spaces()
 
     @property
     def last_action(self) -> int:
-        return self.settings.fact_slots + self.settings.sentence_slots
+        return self.settings.slots
 
     def regrets(self) -> NDArray[np.float64]:
         """The regret of each action from this state."""

@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 
 from geo_env.core import Evaluator, Layout, State
-from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedRules, survey_by
+from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedRules, rank_info, survey_by
 from geo_env.envs.interface import EpisodeSettings, Flags, Info, Observation, Positions, Survey
-from geo_env.envs.tabled import Cursor, TableEpisode, TableRules
+from geo_env.envs.tabled import Cursor, TableEpisode, TableEpisodes, TableRules
 from geo_env.rewriting import Page
 from geo_env.rewriting.page import MUCH_ROOM, SLOT_WIDTH, Array
 from geo_env.strategies import Strategy
@@ -58,6 +58,12 @@ class EditTableRules(TableRules):
     def episode(self, at: Cursor) -> "EditTableEpisode":
         return EditTableEpisode(self, at)
 
+    def more_infos(self, episodes: TableEpisodes) -> Info:
+        if not self.core.retriever:
+            return {}
+        states = (episodes[i].state for i in range(len(episodes.ended)))
+        return {"rank": np.array([rank_info(self.core, state)["rank"] for state in states])}
+
     def start(self, task: Index, rng: np.random.Generator) -> Cursor:
         self.core.spend(np.size(task))
         return super().start(task, rng)
@@ -92,6 +98,9 @@ class EditTableEpisode(TableEpisode):
         page = Page(table.slots(at.task), tuple(edits))
         shares: dict[str, Any] = {"baseline": float(at.baseline), "share": float(at.share)}
         return State(task=table.starts[at.task].task, text=page.text, page=page, **shares)
+
+    def info(self) -> Info:
+        return super().info() | rank_info(self.rules.core, self.state)
 
 
 class EditEngineRules(EvaluatedRules):

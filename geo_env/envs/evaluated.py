@@ -38,6 +38,18 @@ class EvaluatedEpisode:
     def advance(self, action: Any, rng: np.random.Generator) -> "EvaluatedEpisode":
         return self.rules.advance([self], [action])[0]
 
+    def paid(self, measured: State) -> "EvaluatedEpisode":
+        """After an engine call on its text."""
+        fine = measured.penalty - self.paid_penalty
+        return replace(
+            self,
+            state=measured,
+            reward=measured.share - self.paid_share - fine,
+            paid_penalty=measured.penalty,
+            paid_share=measured.share,
+            engine_calls=self.engine_calls + 1,
+        )
+
     def observation(self) -> Any:
         return self.rules.observe(self)
 
@@ -104,6 +116,12 @@ class EvaluatedEpisodes:
         new = iter(episodes)
         members = [next(new) if flag else e for flag, e in zip(where, self.members, strict=True)]
         return EvaluatedEpisodes(self.rules, members)
+
+
+def rank_info(core: EvaluationCore, state: State) -> Info:
+    """The page's rank, where a retriever stands before the engine."""
+    retriever = getattr(core, "retriever", None)
+    return {"rank": retriever.retrieve(state.task, state.text).rank} if retriever else {}
 
 
 def _column(values: Sequence[Any]) -> NDArray[Any]:
@@ -187,14 +205,7 @@ class EvaluatedRules(ABC):
                 undone, calls = cleared[i].state.as_filtered(), episode.engine_calls + 1
                 after[i] = replace(cleared[i], state=undone, engine_calls=calls)
                 continue
-            after[i] = replace(
-                episode,
-                state=state,
-                reward=state.share - episode.paid_share - (state.penalty - episode.paid_penalty),
-                paid_penalty=state.penalty,
-                paid_share=state.share,
-                engine_calls=episode.engine_calls + 1,
-            )
+            after[i] = episode.paid(state)
         return after
 
     def info(self, episode: EvaluatedEpisode) -> Info:
@@ -214,7 +225,7 @@ class EvaluatedRules(ABC):
             "state": state,
             "fidelity": state.fidelity,
             "rewrite_failure": episode.failure,
-        }
+        } | rank_info(self.core, state)
 
     def choices(self, episode: EvaluatedEpisode, layout: Layout) -> Info:
         """The part of `info` that environments with numbered actions have."""

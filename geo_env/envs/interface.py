@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt, PositiveInt
 
 from geo_env.core import State
+from geo_env.core.retrieval import RetrieverSettings
 from geo_env.errors import RenderModeError
 from geo_env.fidelity import FidelityChecker, FidelitySettings
 from geo_env.models import CallCache
@@ -42,6 +43,7 @@ class EngineEpisodeSettings(EpisodeSettings):
     uncited: Uncited = "zero"
     budget: PositiveInt | None = None
     fidelity: FidelitySettings | None = None
+    retriever: RetrieverSettings | None = None
 
     def for_evaluator(self, cache: CallCache) -> dict[str, Any]:
         checker = FidelityChecker(self.fidelity, cache) if self.fidelity else None

@@ -5,7 +5,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from geo_env.core import Evaluator, Layout, TaskFeatures
 from geo_env.engines import EngineSpec, open_engine
-from geo_env.envs.base import Dataset, StrategyEnv, open_tasks
+from geo_env.envs.base import Dataset, StrategyEnv, open_retriever, open_tasks
 from geo_env.envs.evaluated import StrategyRules
 from geo_env.envs.interface import EngineEpisodeSettings
 from geo_env.models import DEFAULT_MODEL, CallCache
@@ -53,6 +53,7 @@ class GEOEnv(StrategyEnv):
     - `filtered`, if the engine's content filter has truncated the episode
     - `fidelity`: the `Fidelity` of the latest rewrite to the original, if it was asked for
     - `action_mask`, and `masked_action` if this step took one that it ruled out
+    - `rank`, with a retriever: the current page's, from 1
     - `engine_calls`, so far in this episode
     - `state` and `pool`, for agents that read text, and `layout`, for those that read numbers
 
@@ -69,6 +70,9 @@ class GEOEnv(StrategyEnv):
     - `budget`: engine calls, after which `BudgetExceededError` is raised
     - `fidelity`: "report", "penalise" or "reject" an unfaithful rewrite, or `FidelitySettings`
     - `competition` (0): so many rivals each apply a random seed strategy before the baseline
+    - `retriever`: "bm25", "encoder", a sentence encoder's name, or `{"model": ..., "top_k": 5}`.
+      The engine then reads the best `top_k` of all the dataset's sources, and a page that is not
+      among them has a share of 0.
     - `encoder`, `observe_document`, `render_mode` ("ansi")
 
     `reset(options={"task": 3})` takes a task by position; otherwise one is drawn.
@@ -99,6 +103,7 @@ class GEOEnv(StrategyEnv):
             *opened,
             TaskFeatures(encoder),
             competition=options.competition,
+            retriever=open_retriever(options.retriever, dataset, options.withhold, self._cache),
             **options.for_evaluator(self._cache),
         )
         watching = encoder if options.observe_document else None

@@ -25,7 +25,8 @@ def render_state(state: State, metric: str = "overall", awaits_engine: bool = Fa
         f"Strategies: {', '.join(state.steps) or 'none'}",
     ]
     if state.text is not None:
-        lines.append(f"Our source [{state.task.target + 1}]: {state.text}")
+        number = (state.evaluation and state.evaluation.rank) or state.task.target + 1
+        lines.append(f"Our source [{number}]: {state.text}")
     if state.page:
         lines += _slot_lines(state.page)
     share, baseline = f"{100 * state.share:.1f} points", f"(baseline {100 * state.baseline:.1f})"

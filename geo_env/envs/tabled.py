@@ -54,6 +54,10 @@ class TableRules:
     def episode(self, at: Cursor) -> "TableEpisode":
         return TableEpisode(self, at)
 
+    def more_infos(self, episodes: "TableEpisodes") -> Info:
+        """What a subclass adds to the batched info."""
+        return {}
+
     def begin(self, task: int, rng: np.random.Generator) -> "TableEpisode":
         return self.episode(self.start(task, rng))
 
@@ -227,7 +231,7 @@ class TableEpisodes:
             "regret": at.regret.copy(),
             "action_mask": self.masks(),
             "masked_action": at.masked.copy(),
-        }
+        } | self.rules.more_infos(self)
 
     def fair_gains(self) -> NDArray[np.float64]:
         table, at = self.rules.table, self.at

@@ -10,7 +10,7 @@ import gymnasium as gym
 from geo_env.core import Evaluator
 from geo_env.core.rewrites import adopt
 from geo_env.engines import EngineSpec, open_engine
-from geo_env.envs.base import Dataset, TaskEnv, open_tasks
+from geo_env.envs.base import Dataset, TaskEnv, open_retriever, open_tasks
 from geo_env.envs.evaluated import EvaluatedEpisode, EvaluatedRules
 from geo_env.envs.interface import EngineEpisodeSettings
 from geo_env.errors import ConfigError
@@ -63,8 +63,8 @@ class TextEnv(TaskEnv):
 
     ## Arguments
     `dataset`, `split`, `withhold`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`,
-    `reward`, `uncited`, `budget`, `fidelity` and `render_mode`, as for `GEOEnv`. `AsyncVectorEnv`
-    needs `shared_memory=False`.
+    `reward`, `uncited`, `budget`, `fidelity`, `retriever` and `render_mode`, as for `GEOEnv`.
+    `AsyncVectorEnv` needs `shared_memory=False`.
     """
 
     def __init__(
@@ -80,7 +80,9 @@ class TextEnv(TaskEnv):
         tasks = open_tasks(dataset, split, options.withhold)
         self._cache = CallCache.at(cache)
         self.evaluator = Evaluator(
-            open_engine(engine, self._cache), **options.for_evaluator(self._cache)
+            open_engine(engine, self._cache),
+            retriever=open_retriever(options.retriever, dataset, options.withhold, self._cache),
+            **options.for_evaluator(self._cache),
         )
         super().__init__(tasks, _TextRules(self.evaluator, tasks, options), options)
         self.observation_space = gym.spaces.Dict(query=UnicodeText(), document=UnicodeText())

@@ -23,17 +23,17 @@ class SentenceEncoder:
     def __init__(self, name: str, call_cache: CallCache) -> None:
         self._own = call_factory(name, "encode", named=False) if is_factory_name(name) else None
         self.name, self._cache = name, call_cache
-        self._revision = name if self._own else revision(name)
+        self.revision = name if self._own else revision(name)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text."""
         if self._own:
             return np.array(self._own.encode(texts), dtype=np.float32)
-        vectors = self._cache.compute_missing(f"embedding/{self._revision}", texts, self._compute)
+        vectors = self._cache.compute_missing(f"embedding/{self.revision}", texts, self._compute)
         return np.array(vectors, dtype=np.float32)
 
     def _compute(self, texts: list[str]) -> list[list[float]]:
-        network = _load("SentenceTransformer", self.name, self._revision)
+        network = _load("SentenceTransformer", self.name, self.revision)
         # One by one, since padding would make a vector depend on its neighbours.
         vectors = network.encode(
             texts, batch_size=1, normalize_embeddings=True, show_progress_bar=False

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -26,6 +26,10 @@ _HIGHEST_LOGIT, _MANY_TERMS = 12, 25
 _REMEMBERED_TASKS = 16_384
 
 
+class Ranker(Protocol):
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]: ...
+
+
 class EditorSettings(EditLimits):
     model: Literal["editor"] = "editor"
     ranker: str = DEFAULT_RANKER
@@ -36,8 +40,10 @@ class Editor:
 
     name = "editor"
 
-    def __init__(self, settings: EditorSettings, cache: CallCache) -> None:
-        self.settings, self._ranker = settings, RelevanceRanker(settings.ranker, cache)
+    def __init__(
+        self, settings: EditorSettings, cache: CallCache, ranker: Ranker | None = None
+    ) -> None:
+        self.settings, self._ranker = settings, ranker or RelevanceRanker(settings.ranker, cache)
         self._slots = lru_cache(_REMEMBERED_TASKS)(self._read)
         self._warned: set[str] = set()
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
+from geo_env.core.retrieval import Retriever
 from geo_env.engines import CalibratedEngine
 from geo_env.errors import ConfigError
 from geo_env.hashing import fingerprint
@@ -38,8 +40,14 @@ class EditWorld(Protocol):
 class ComputedWorld:
     """A task's pages are scored when it is first played, and the cache keeps their shares."""
 
-    def __init__(self, engine: CalibratedEngine, editor: Editor, cache: CallCache) -> None:
-        self._engine, self._editor, self._cache = engine, editor, cache
+    def __init__(
+        self,
+        engine: CalibratedEngine,
+        editor: Editor,
+        cache: CallCache,
+        retriever: Retriever | None = None,
+    ) -> None:
+        self._engine, self._editor, self._cache, self._retriever = engine, editor, cache, retriever
         self.engine_name = engine.name
 
     def slots(self, task: Task) -> Slots:
@@ -48,6 +56,8 @@ class ComputedWorld:
     def shares(self, task: Task, edits: int) -> Sequence[float]:
         slots = self.slots(task)
         key = fingerprint(task.content[1:], slots.facts, slots.spans, vars(slots.limits), edits)
+        if self._retriever:
+            key = fingerprint(key, self._retriever.identity)
         (found,) = self._cache.compute_missing(
             f"pages/{self._engine.identity}", [key], lambda _: [self._score(task, slots, edits)]
         )
@@ -61,11 +71,13 @@ class ComputedWorld:
         growth = used[:, :facts] @ words[:facts] - used[:, facts:] @ words[facts:]
         legal = ~used[:, words == 0].any(axis=1) & (growth <= slots.limits.spare_words)
         legal &= used[:, facts:].sum(axis=1) <= slots.most_drops
-        sources, shares = list(map(neutralise_citations, task.sources)), [UNREACHABLE] * len(sets)
+        shares, neutralise = [UNREACHABLE] * len(sets), cache(neutralise_citations)
         for n in np.flatnonzero(legal).tolist():
-            sources[task.target] = neutralise_citations(Page(slots, sets[n]).text or "")
-            share = self._engine.shares(task.query, sources)[task.target]
-            shares[n] = float(np.float32(share))  # as the packaged file holds it
+            text, shares[n] = Page(slots, sets[n]).text or "", 0.0
+            if met := self._retriever.retrieve(task, text).task if self._retriever else task:
+                sources = list(map(neutralise, met.sources_with(text)))
+                share = self._engine.shares(task.query, sources)[met.target]
+                shares[n] = float(np.float32(share))  # as the packaged file holds it
         return shares
 
 

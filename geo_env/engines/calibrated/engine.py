@@ -85,8 +85,11 @@ class CalibratedEngine:
 
     def uses(self, query: str, sentences: Sequence[str]) -> list[float]:
         """The log-odds that an answer uses each of these `passages`, whatever else it may use."""
+        return [reading.use for reading in self.readings(query, sentences)]
+
+    def readings(self, query: str, sentences: Sequence[str]) -> list[Reading]:
         self._remember(query, sentences)
-        return [self._readings[query, text].use for text in sentences]
+        return [self._readings[query, text] for text in sentences]
 
     def earnings(self, query: str, sources: Sequence[str]) -> list[dict[str, float]]:
         """Each source's share, divided among its sentences."""
