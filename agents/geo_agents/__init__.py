@@ -23,8 +23,10 @@ from geo_agents.baselines import (
 )
 from geo_agents.interface import Agent
 from geo_agents.loops import evaluate, train
+from geo_agents.offline import export_minari
 from geo_agents.racing import PooledCritic, Racing, RacingSettings
 from geo_agents.registry import BUILT_IN_RUN, load
+from geo_agents.rivals import AmongRivals
 from geo_agents.search import Archive, ArchiveSettings, TabuPlanner
 from geo_env import FastCritic
 from geo_env.forwarding import forwarding, keep_modules
@@ -48,6 +50,7 @@ __all__ = [
     "DQN",
     "PPO",
     "Agent",
+    "AmongRivals",
     "Archive",
     "ArchiveSettings",
     "BestFixed",
@@ -75,6 +78,7 @@ __all__ = [
     "Swap",
     "TabuPlanner",
     "evaluate",
+    "export_minari",
     "load",
     "train",
 ]

@@ -1,7 +1,7 @@
 """Train any agent, and measure it."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +13,7 @@ from geo_agents.wrapping import SameStep, is_transformed
 from geo_env import ConfigError, EditEnv, FilteredError, Strategy
 from geo_env.core.filtering import all_refused
 from geo_env.envs import TaskEnv
-from geo_env.envs.interface import Episodes
+from geo_env.envs.interface import Episodes, Info
 from geo_env.envs.vector import native_vector_env
 
 
@@ -42,13 +42,38 @@ def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int
         observations, episodes = following, episodes - int((ended | truncated).sum())
 
 
-def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int = 0) -> Episodes:
-    """One whole episode on each of these tasks, all advancing together."""
-    if not isinstance(single := env.unwrapped, TaskEnv):
+class Step(NamedTuple):
+    action: Any
+    observation: Any
+    reward: Any
+    terminated: bool
+    truncated: bool
+    info: Info
+
+
+def prepare(agent: Agent, env: gym.Env[Any, Any]) -> TaskEnv:
+    """Return the bare environment, after showing it to an agent that looks into its own."""
+    if not isinstance(single := getattr(env, "unwrapped", None), TaskEnv):
         raise ConfigError('Give what gym.make returns, as for "GEO-v0".')
     if hasattr(agent, "look_into"):
         agent.look_into(single)
-    rng = np.random.default_rng(seed)
+    return single
+
+
+def steps(agent: Agent, env: gym.Env[Any, Any], observation: Any, info: Info) -> list[Step]:
+    """Play on to the end of the episode, through any wrappers."""
+    taken: list[Step] = []
+    while not (taken and (taken[-1].terminated or taken[-1].truncated)):
+        action = agent.act(observation, info)
+        action = action_of(action, info) if isinstance(action, Strategy) else action
+        taken.append(Step(action, *env.step(action)))
+        observation, info = taken[-1].observation, taken[-1].info
+    return taken
+
+
+def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int = 0) -> Episodes:
+    """One whole episode on each of these tasks, all advancing together."""
+    single, rng = prepare(agent, env), np.random.default_rng(seed)
     single.rules.restart(seed)
     episodes = single.rules.begin_many(np.array(tasks), rng)
     while not episodes.ended.all():
@@ -81,20 +106,14 @@ def evaluate(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> NDArray[np.
 
 def _gains_through_wrappers(agent: Agent, env: gym.Env[Any, Any], seed: int) -> NDArray[np.float64]:
     """One episode at a time, since a wrapper may remember the steps before."""
-    single, gains = cast(TaskEnv, env.unwrapped), []
-    if hasattr(agent, "look_into"):
-        agent.look_into(single)
+    single, gains = prepare(agent, env), []
     for task in range(len(single.tasks)):
         try:
             observation, info = env.reset(seed=None if task else seed, options={"task": task})
         except FilteredError:
             gains.append(np.nan)
             continue
-        ended = truncated = False
-        while not (ended or truncated):
-            action = agent.act(observation, info)
-            action = action_of(action, info) if isinstance(action, Strategy) else action
-            observation, _, ended, truncated, info = env.step(action)
+        steps(agent, env, observation, info)
         gains.append(single.episode.fair_gain())
     return np.array(gains)
 
