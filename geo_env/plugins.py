@@ -17,6 +17,18 @@ from geo_env.settings import Settings
 log = logging.getLogger(__name__)
 
 _SECRET = re.compile(r"(api_?key|secret|password|(^|access_|auth_|api_|hf_)token)$", re.IGNORECASE)
+# What each method of a user's object is called with.
+_ARGUMENTS = {
+    "act": ("observation", "info"),
+    "answer": ("requests",),
+    "encode": ("texts",),
+    "explore": ("observation", "info"),
+    "learn": ("envs", "episodes"),
+    "predict": ("states", "strategies"),
+    "rewrite": ("requests",),
+    "save": ("folder",),
+    "update": ("observation", "action", "reward", "next_observation", "ended"),
+}
 
 
 class OpenSettings(Settings):
@@ -95,6 +107,23 @@ def check_call(name: str, *arguments: Any, **keywords: Any) -> None:
         ) from None
 
 
+def check_methods(product: Any, *methods: str) -> None:
+    """Those of these methods that a user's object has must take what they will be given."""
+    for method in (name for name in methods if hasattr(product, name)):
+        try:
+            inspect.signature(getattr(product, method)).bind(*_ARGUMENTS[method])
+        except ValueError:
+            continue  # compiled code may not tell its signature
+        except TypeError as error:
+            is_class = isinstance(product, type)
+            name = (product if is_class else type(product)).__name__
+            remedy = f"Give {name}(), not the class." if is_class else "Change its arguments."
+            raise ConfigError(
+                f"{name}.{method} is called as {method}({', '.join(_ARGUMENTS[method])}), which "
+                f"fails: {error}. {remedy}"
+            ) from None
+
+
 def call_factory(
     name: str,
     method: str,
@@ -117,4 +146,5 @@ def call_factory(
             f"{name!r} must be a function or class that returns an object with "
             f"{'a `name` and ' if named else ''}a method `{method}`."
         )
+    check_methods(product, method)
     return product

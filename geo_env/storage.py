@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
-from geo_env.errors import GEOError, StorageError
+from geo_env.errors import ConfigError, GEOError, StorageError
 from geo_env.settings import describe
 
 T = TypeVar("T")
@@ -21,6 +21,13 @@ T = TypeVar("T")
 _PIECE_FORMAT = ("geo-benchmark-piece", 1)
 # The command that wrote one of these makes it again if it is missing.
 _MADE_AGAIN = {_PIECE_FORMAT[0], "geo-benchmark", "geo-recording", "geo-summary"}
+
+
+def as_path(given: Any, subject: str) -> Path:
+    """A user's argument as a path, with ~ expanded. `subject` names it in the error."""
+    if not isinstance(given, str | os.PathLike):
+        raise ConfigError(f"{subject} must be a name or a path, not {given!r:.60}.")
+    return Path(given).expanduser()
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -8,6 +8,7 @@ from gymnasium.vector import VectorEnv
 
 from geo_env import ConfigError, Strategy
 from geo_env.envs import StrategyEnv, TaskVectorEnv
+from geo_env.plugins import check_methods
 
 AGENT_FILE = "agent.json"
 AGENT_FORMAT = ("geo-agent", 1)
@@ -28,6 +29,13 @@ class Agent(Protocol):
     """
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> Any: ...
+
+
+def check_agent(agent: Any, *methods: str) -> None:
+    """Raise a ConfigError unless `act`, and those of `methods` that it has, can be called."""
+    if not hasattr(agent, "act"):
+        raise ConfigError(f"An agent has `act(observation, info)`, and {agent!r:.60} has not.")
+    check_methods(agent, "act", *methods)
 
 
 def strategy_env(env: AnyEnv) -> StrategyEnv:

@@ -8,13 +8,14 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from geo_agents.interface import Agent, action_of
+from geo_agents.interface import Agent, action_of, check_agent
 from geo_agents.wrapping import SameStep, is_transformed
 from geo_env import ConfigError, EditEnv, FilteredError, Strategy
 from geo_env.core.filtering import all_refused
 from geo_env.envs import TaskEnv
 from geo_env.envs.interface import Episodes, Info
 from geo_env.envs.vector import native_vector_env
+from geo_env.plugins import check_methods
 
 
 def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int = 0) -> None:
@@ -24,8 +25,10 @@ def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int
     """
     native = native_vector_env(envs)
     if hasattr(agent, "learn"):
+        check_methods(agent, "learn")
         agent.learn(envs, episodes)
         return
+    check_agent(agent, "explore", "update")
     envs = SameStep(envs)
     choose, update = getattr(agent, "explore", agent.act), getattr(agent, "update", None)
     observations = _rows(envs, envs.reset(seed=seed)[0])
@@ -55,6 +58,7 @@ def prepare(agent: Agent, env: gym.Env[Any, Any]) -> TaskEnv:
     """Return the bare environment, after showing it to an agent that looks into its own."""
     if not isinstance(single := getattr(env, "unwrapped", None), TaskEnv):
         raise ConfigError('Give what gym.make returns, as for "GEO-v0".')
+    check_agent(agent)
     if hasattr(agent, "look_into"):
         agent.look_into(single)
     return single

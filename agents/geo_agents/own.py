@@ -16,7 +16,14 @@ from geo_agents.baselines.methods import Policy
 from geo_agents.interface import Agent
 from geo_agents.training import Training
 from geo_env import StorageError, Strategy
-from geo_env.plugins import OpenSettings, call_factory, check_call, find_factory, takes
+from geo_env.plugins import (
+    OpenSettings,
+    call_factory,
+    check_call,
+    check_methods,
+    find_factory,
+    takes,
+)
 from geo_env.storage import read_arrays, write_arrays
 
 log = logging.getLogger(__name__)
@@ -97,7 +104,9 @@ def _made(factory: str, envs: Any, seed: int, settings: Mapping[str, Any]) -> An
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
     arguments = _arguments(factory, seed, settings)
-    return call_factory(factory, "act", envs, settings=arguments, named=False)
+    agent = call_factory(factory, "act", envs, settings=arguments, named=False)
+    check_methods(agent, "save", *(["learn"] if hasattr(agent, "learn") else ["explore", "update"]))
+    return agent
 
 
 def _take_apart(attributes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -11,7 +11,7 @@ from geo_agents.method import Method
 from geo_agents.own import OWN_FILE, Own, load_own
 from geo_env import StorageError
 from geo_env.plugins import find_factory, is_factory_name
-from geo_env.storage import read_versioned
+from geo_env.storage import as_path, read_versioned
 
 # Racing's archive and critic, trained on MS MARCO for the extractive engine.
 BUILT_IN_RUN = Path(__file__).parent / "built_in_run"
@@ -57,7 +57,7 @@ def find(name: str) -> type[Method[Any]]:
 
 def load(folder: str | os.PathLike[str], device: str = "auto") -> Agent:
     """The agent that `geo train`, or its own `save`, put in a folder."""
-    folder = Path(folder).expanduser()
+    folder = as_path(folder, "The agent's folder")
     if (folder / OWN_FILE).exists():
         return load_own(folder)
     with read_versioned(folder / AGENT_FILE, *AGENT_FORMAT) as saved:

@@ -18,8 +18,8 @@ from geo_env.core.retrieval import Retriever
 from geo_env.core.rewrites import apply_strategies, changed_among, text_of, with_gains
 from geo_env.core.state import Evaluation, State
 from geo_env.engines import Answer, Engine, GenerativeEngine
-from geo_env.engines.interface import as_answer, is_answer_list
-from geo_env.errors import BudgetExceededError, ConfigError, ModelError
+from geo_env.engines.interface import answers_of, as_answer
+from geo_env.errors import BudgetExceededError, ConfigError
 from geo_env.fidelity import FidelityChecker
 from geo_env.models.server_pool import Served
 from geo_env.rewriting import Editor, LMRewriter, Rewriter
@@ -222,10 +222,7 @@ class Evaluator:
         return apply_strategies(self.rewriter, pairs, self._seed, self.checker)
 
     def _answered(self, states: Sequence[State], draws: Draws) -> list[State]:
-        requests = list(map(draws.request, states))
-        replies = self.engine.answer(requests) if requests else []
-        if len(replies) != len(requests) or not all(map(is_answer_list, replies)):
-            raise ModelError(f"{self.engine.name} must return a list of answers for each request.")
+        replies = answers_of(self.engine, list(map(draws.request, states)))
         return [self._scored(state, r) for state, r in zip(states, replies, strict=True)]
 
     def _retrieved_and_answered(

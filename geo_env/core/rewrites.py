@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from geo_env.core.interface import Outcome, Pairs
 from geo_env.core.state import State
-from geo_env.errors import ConfigError, ModelError
+from geo_env.errors import ConfigError
 from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Editor, Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.editor import require_rules
+from geo_env.rewriting.interface import rewrites_of
 from geo_env.strategies import Strategy
 
 
@@ -21,10 +22,7 @@ def apply_strategies(
         return apply_rules(
             [(replace(s, page=s.page or rewriter.page(s.task)), x) for s, x in pairs]
         )
-    requests = [rewrite_request(*pair, run_seed) for pair in pairs]
-    rewrites = rewriter.rewrite(requests) if requests else []
-    if len(rewrites) != len(requests):
-        raise ModelError(f"{rewriter.name} must return one Rewrite for each request.")
+    rewrites = rewrites_of(rewriter, [rewrite_request(*pair, run_seed) for pair in pairs])
     return [outcome_of(*pair, r, checker) for pair, r in zip(pairs, rewrites, strict=True)]
 
 

@@ -1,11 +1,12 @@
 """What an engine is asked, and what it answers."""
 
-from collections.abc import Sequence
+import reprlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, runtime_checkable
 
-from geo_env.errors import FilteredError
+from geo_env.errors import FilteredError, ModelError
 from geo_env.scoring import CitedSentence, Impressions, format_answer, parse_answer
 from geo_env.scoring.impressions import score_cited
 
@@ -54,7 +55,9 @@ def as_answer(reply: Answer | str, n_sources: int) -> Answer:
 
 def is_answer_list(replies: object) -> bool:
     """Whether an engine's reply to one request can be scored."""
-    return bool(replies) and not isinstance(replies, str)
+    if not isinstance(replies, Collection) or isinstance(replies, str | Mapping):
+        return False
+    return len(replies) > 0 and all(isinstance(reply, Answer | str) for reply in replies)
 
 
 @runtime_checkable
@@ -67,3 +70,18 @@ class Engine(Protocol):
 
     def answer(self, requests: Sequence[EngineRequest]) -> Sequence[Sequence[Answer | str]]:
         """`samples` answers for each request. A string cites with [n], counting from 1."""
+
+
+def answers_of(
+    engine: Engine, requests: Sequence[EngineRequest]
+) -> Sequence[Sequence[Answer | str]]:
+    """The engine's replies, or a ModelError that shows the shape that they must have."""
+    replies = engine.answer(requests) if requests else []
+    complete = isinstance(replies, Collection) and len(replies) == len(requests)
+    if not (complete and all(map(is_answer_list, replies))):
+        raise ModelError(
+            f"{engine.name} must return a list of answers for each request, such as "
+            f'[["Tides follow the moon [1]."]] for one. For {len(requests)} it returned '
+            f"{reprlib.repr(replies)}."
+        )
+    return replies

@@ -8,9 +8,10 @@ from geo_env.engines.calibrated import CalibratedEngine, CalibratedSettings
 from geo_env.engines.extractive import ExtractiveEngine, ExtractiveSettings
 from geo_env.engines.generative import GenerativeEngine, GenerativeSettings
 from geo_env.engines.interface import Engine
+from geo_env.errors import ConfigError
 from geo_env.models import Account, CallCache, ModelClient, open_model
 from geo_env.models.encoders import RelevanceRanker
-from geo_env.plugins import PluginSettings, parse_model
+from geo_env.plugins import PluginSettings, check_methods, parse_model
 from geo_env.settings import Settings
 
 EngineSettings = GenerativeSettings | ExtractiveSettings | CalibratedSettings | PluginSettings
@@ -31,7 +32,10 @@ def engine_settings(spec: Any) -> EngineSettings:
 
 def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = None) -> Engine:
     if isinstance(spec, Engine):
+        check_methods(spec, "answer")
         return spec
+    if hasattr(spec, "answer") or callable(spec):
+        raise ConfigError("Your own engine is an object with a `name` and `answer(requests)`.")
     settings = engine_settings(spec)
     if isinstance(settings, ExtractiveSettings):
         return ExtractiveEngine(RelevanceRanker(settings.ranker, cache), settings)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -169,7 +169,8 @@ def is_position(value: Any, count: int) -> bool:
 def open_tasks(dataset: Dataset, split: str, withhold: int = 0) -> Sequence[Task]:
     if isinstance(dataset, str | os.PathLike):
         return load_tasks(dataset, split, withhold)
-    if not dataset or split != "all" or not all(isinstance(task, Task) for task in dataset):
+    listed = isinstance(dataset, Collection) and len(dataset) > 0
+    if not listed or split != "all" or not all(isinstance(task, Task) for task in dataset):
         raise ConfigError(
             "dataset must be a name, a file, or a list of Task objects with no split."
         )

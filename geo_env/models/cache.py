@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from geo_env.errors import StorageError
 from geo_env.hashing import fingerprint
+from geo_env.storage import as_path
 
 CacheLocation = str | os.PathLike[str] | Literal[True, False] | None
 
@@ -43,7 +44,7 @@ class CallCache:
     def __init__(self, folder: CacheLocation = None) -> None:
         if folder is None or folder is True:
             folder = default_cache_folder()
-        self._path = None if folder is False else Path(folder).expanduser() / CACHE_FILE
+        self._path = None if folder is False else as_path(folder, "cache") / CACHE_FILE
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         # Report an unusable folder now, not after the first paid call.

@@ -1,9 +1,11 @@
 """What a rewriter is asked, and what it returns."""
 
-from collections.abc import Sequence
+import reprlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
+from geo_env.errors import ModelError
 from geo_env.strategies import Strategy
 
 Failure = Literal["empty", "cut_off", "not_a_document", "unfaithful", "filtered"]
@@ -31,3 +33,22 @@ class Rewriter(Protocol):
         """Stands beside every result."""
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> Sequence[Rewrite]: ...
+
+
+def rewrites_of(rewriter: Rewriter, requests: Sequence[RewriteRequest]) -> Sequence[Rewrite]:
+    """The rewriter's replies, or a ModelError that shows the shape that they must have."""
+    rewrites = rewriter.rewrite(requests) if requests else []
+    complete = isinstance(rewrites, Collection) and len(rewrites) == len(requests)
+    if not (complete and all(map(_is_rewrite, rewrites))):
+        raise ModelError(
+            f"{rewriter.name} must return one Rewrite for each request, such as "
+            f'[geo_env.rewriting.Rewrite("The new text.")] for one. For {len(requests)} it '
+            f"returned {reprlib.repr(rewrites)}."
+        )
+    return rewrites
+
+
+def _is_rewrite(reply: Any) -> bool:
+    if not (hasattr(reply, "text") and hasattr(reply, "failure")):
+        return False
+    return isinstance(reply.failure or reply.text, str)

@@ -22,7 +22,7 @@ from geo_env.models import (
 )
 from geo_env.models.client import Call
 from geo_env.models.trimming import TokenCounter, head, tokens_left
-from geo_env.plugins import PluginSettings, parse_model
+from geo_env.plugins import PluginSettings, check_methods, parse_model
 from geo_env.rewriting.editor import Editor, EditorSettings
 from geo_env.rewriting.interface import Rewrite, Rewriter, RewriteRequest
 from geo_env.rewriting.replies import extract_document
@@ -119,6 +119,8 @@ def _context(request: RewriteRequest, document: str) -> str:
 
 
 def rewriter_settings(spec: Any) -> AnyRewriterSettings:
+    if hasattr(spec, "rewrite") or callable(spec):
+        raise ConfigError("Your own rewriter is an object with a `name` and `rewrite(requests)`.")
     if isinstance(spec, str | os.PathLike):
         spec = {"model": os.fspath(spec)}
     model = spec.get("model") if isinstance(spec, Mapping) else getattr(spec, "model", None)
@@ -132,6 +134,7 @@ RewriterField = Annotated[AnyRewriterSettings, BeforeValidator(rewriter_settings
 
 def open_rewriter(spec: RewriterSpec, cache: CallCache, account: Account | None = None) -> Rewriter:
     if isinstance(spec, Rewriter):
+        check_methods(spec, "rewrite")
         return spec
     settings = rewriter_settings(spec)
     if isinstance(settings, EditorSettings):

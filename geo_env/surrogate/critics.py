@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from geo_env.core import GainModel, State
 from geo_env.errors import ConfigError, ModelError
 from geo_env.models.cache import CacheLocation, CallCache
-from geo_env.plugins import call_factory, is_factory_name
+from geo_env.plugins import call_factory, check_methods, is_factory_name
 from geo_env.strategies import Strategy
 from geo_env.surrogate.chains import Chains
 from geo_env.surrogate.edit_critic import EDIT_CRITIC_FILE, EditCritic
@@ -29,6 +29,7 @@ def open_critic(
     if not isinstance(spec, str | os.PathLike):
         if not hasattr(spec, "predict"):
             raise ConfigError('critic must be a folder, "module:factory", or have `predict`.')
+        check_methods(spec, "predict")
         return spec
     if is_factory_name(os.fspath(spec)):
         return cast(GainModel, call_factory(os.fspath(spec), "predict", named=False))

@@ -93,7 +93,7 @@ class PackagedWorld:
     arrays: dict[str, Any]
 
     def tasks(self, split: str) -> list[Task]:
-        if split not in SPLITS:
+        if str(split) not in SPLITS:
             raise ConfigError(
                 f"The packaged tasks have no split {split!r}. Use {', '.join(SPLITS)}."
             )

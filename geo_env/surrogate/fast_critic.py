@@ -16,7 +16,7 @@ from geo_env.models import CallCache
 from geo_env.models.cache import CacheLocation
 from geo_env.models.encoders import SentenceEncoder
 from geo_env.scoring import Metric
-from geo_env.storage import read_arrays, write_arrays
+from geo_env.storage import as_path, read_arrays, write_arrays
 from geo_env.strategies import Strategy
 from geo_env.surrogate.basis import Array, Basis, Situations
 from geo_env.surrogate.chains import Chains
@@ -191,7 +191,7 @@ class FastCritic:
         cls, source: str | os.PathLike[str] = _SHIPPED, cache: CacheLocation | CallCache = None
     ) -> "FastCritic":
         """From its folder or file. By default, the one trained on the built-in recording."""
-        path = Path(source).expanduser()
+        path = as_path(source, "The critic")
         with read_arrays(path / CRITIC_FILE if path.is_dir() else path, *_FORMAT) as saved:
             return cls(
                 Layout(**saved["layout"]),

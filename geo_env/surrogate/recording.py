@@ -83,7 +83,7 @@ class Recording:
 
     def select(self, split: str) -> "Recording":
         """The recording of one split's tasks. The names are those of `load_tasks`."""
-        if split not in SPLITS:
+        if str(split) not in SPLITS:
             raise ConfigError(f"A recording has no split {split!r}. Use {', '.join(SPLITS)}.")
         tasks = cut([task for task in self.tasks if task.split in SPLITS[split]], split)
         if not tasks:

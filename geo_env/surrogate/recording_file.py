@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geo_env.storage import read_arrays, write_arrays
+from geo_env.storage import as_path, read_arrays, write_arrays
 from geo_env.strategies import Strategy
 from geo_env.surrogate.recording import METRICS, RecordedTask, Recording, Trial
 from geo_env.tasks import Task
@@ -40,7 +40,7 @@ def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Re
     """The file that `geo record` wrote, or the folder that holds it. "msmarco" is built in."""
     if isinstance(source, Recording):
         return source
-    path = _SHIPPED if source == "msmarco" else Path(source).expanduser()
+    path = _SHIPPED if source == "msmarco" else as_path(source, "The recording")
     with read_arrays(path / RECORDING_FILE if path.is_dir() else path, *_FORMAT) as saved:
         pool = tuple(map(Strategy.model_validate, saved["pool"]))
         recording = Recording(

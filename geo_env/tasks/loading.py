@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from geo_env.errors import ConfigError, TaskError
+from geo_env.storage import as_path
 from geo_env.tasks.documents import is_document, parse_documents
 from geo_env.tasks.facts import with_facts
 from geo_env.tasks.fields import SOURCE_LISTS, TARGET_FIELDS, Row
@@ -45,15 +46,15 @@ def load_tasks(
     `withhold` rivals, which leave its sources.
     """
     positions = re.fullmatch(r"(\d{1,9})-(\d{1,9})", str(split))
-    if split not in SPLITS and not positions:
+    if str(split) not in SPLITS and not positions:
         raise ConfigError(f"Unknown split {split!r}. Use {', '.join(SPLITS)}, or rows like 0-499.")
     parts = SPLITS.get(split, SPLITS["all"])
-    name = os.fspath(source)
+    path, name = as_path(source, "dataset"), os.fspath(source)
     if folder := _BUILTIN.get(name):
         tasks = _parse(chain(*(file_rows(folder / f"{part}.jsonl") for part in parts)), name)
     elif name.lower() in _HUB_NAMES:
         tasks = _parse(chain(*(_hub_rows(_HUB_NAMES[name.lower()], part) for part in parts)), name)
-    elif not (path := Path(name).expanduser()).is_file():
+    elif not path.is_file():
         raise TaskError(
             f"There is no task file {path}. Give a file, or one of the names "
             f"{', '.join([*_BUILTIN, *_HUB_REPOSITORIES])}."

@@ -68,7 +68,7 @@ def test_what_cannot_be_stored_is_refused_before_any_episode(monkeypatch):
         (objects, "other-v0", "names and paths"),
     ):
         with pytest.raises(ConfigError, match=message):
-            export_minari(None, world, name, 1)
+            export_minari(geo_agents.Swap(env), world, name, 1)
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(ConfigError, match=r"\.\[minari\]"):
-        export_minari(None, env, "other-v0", 1)
+        export_minari(geo_agents.Swap(env), env, "other-v0", 1)

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from geo_env import Task
 from geo_env.core.filtering import all_refused
 from geo_env.engines import Engine, EngineRequest
-from geo_env.engines.interface import as_answer
+from geo_env.engines.interface import answers_of, as_answer
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Rewriter, RewriteRequest
 from geo_env.rewriting.editor import seeds_for
+from geo_env.rewriting.interface import rewrites_of
 from geo_env.scoring import neutralise_citations
 from geo_training.config import RunConfig
 from geo_training.world import World
@@ -37,8 +38,8 @@ def check(config: RunConfig) -> Iterator[Finding]:
 
 def _identify(role: str, part: Engine | Rewriter) -> Iterator[Finding]:
     yield role, part.name
-    if model := getattr(part, "model", None):
-        yield "  context length", f"{model.context_length} tokens"
+    if length := getattr(getattr(part, "model", None), "context_length", None):
+        yield "  context length", f"{length} tokens"
 
 
 def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
@@ -47,7 +48,7 @@ def _try_engine(engine: Engine, tasks: Sequence[Task]) -> Iterator[Finding]:
         sources = tuple(map(neutralise_citations, task.sources))
         request = EngineRequest(task.query, sources, _SAMPLES, derive_seed(task.id))
         started = time.perf_counter()
-        (replies,) = engine.answer([request])
+        (replies,) = answers_of(engine, [request])
         seconds.append(time.perf_counter() - started)
         calls.append([as_answer(reply, len(sources)) for reply in replies])
     calls = [call for call in calls if not call[0].filtered]
@@ -77,7 +78,7 @@ def _try_rewriter(rewriter: Rewriter, tasks: Sequence[Task]) -> Iterator[Finding
         seed = derive_seed(task.id)
         request = RewriteRequest(task.query, task.document, strategy, seed, task.fact_sheet)
         started = time.perf_counter()
-        (rewrite,) = rewriter.rewrite([request])
+        (rewrite,) = rewrites_of(rewriter, [request])
         seconds.append(time.perf_counter() - started)
         results[rewrite.failure or "usable"] += 1
     yield "  rewrites", ", ".join(f"{count} {result}" for result, count in results.items())

@@ -8,6 +8,7 @@ from geo_env import State, Strategy
 from geo_env.fidelity import FidelityChecker
 from geo_env.hashing import derive_seed
 from geo_env.rewriting import Rewrite, Rewriter, RewriteRequest
+from geo_env.rewriting.interface import rewrites_of
 from geo_env.surrogate import predict_shares
 from geo_training.config import OptimizeConfig
 from geo_training.pages.adviser import Adviser
@@ -52,7 +53,7 @@ class Reviser:
             moves = [(draft, strategy) for draft in drafts if (strategy := self._next(draft))]
             if not moves:
                 return
-            rewrites = self._rewriter.rewrite([self._request(*move) for move in moves])
+            rewrites = rewrites_of(self._rewriter, [self._request(*move) for move in moves])
             for (draft, strategy), rewrite in zip(moves, rewrites, strict=True):
                 self._consider(draft, strategy, rewrite)
             drafts = [draft for draft, _ in moves]

@@ -9,16 +9,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from geo_env import ModelError
 from geo_env.engines import Answer, Engine, EngineRequest
-from geo_env.engines.interface import is_answer_list
+from geo_env.engines.interface import answers_of
 from geo_env.hashing import fingerprint
 from geo_env.models import CallCache
 from geo_env.models.journal import Journal
 from geo_env.rewriting import Rewrite, Rewriter, RewriteRequest
+from geo_env.rewriting.interface import rewrites_of
 
 _ANSWERS = TypeAdapter(list[Answer | str])
-_REWRITE = TypeAdapter(Rewrite)
 
 
 class JournaledCache(CallCache):
@@ -53,10 +52,7 @@ class ReplayedEngine:
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer | str]]:
         def ask(missing: list[EngineRequest]) -> list[Any]:
-            replies = self._engine.answer(missing)
-            if len(replies) != len(missing) or not all(map(is_answer_list, replies)):
-                raise ModelError(f"{self.name} must return a list of answers for each request.")
-            return [_ANSWERS.dump_python(list(answers)) for answers in replies]
+            return [_ANSWERS.dump_python(list(a)) for a in answers_of(self._engine, missing)]
 
         keys = [fingerprint(self.name, vars(request), *self._scope) for request in requests]
         return list(map(_ANSWERS.validate_python, _recall(self._journal, keys, requests, ask)))
@@ -71,17 +67,15 @@ class ReplayedRewriter:
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
         def ask(missing: list[RewriteRequest]) -> list[Any]:
-            rewrites = self._rewriter.rewrite(missing)
-            if len(rewrites) != len(missing):
-                raise ModelError(f"{self.name} must return one Rewrite for each request.")
-            return list(map(_REWRITE.dump_python, rewrites))
+            rewrites = rewrites_of(self._rewriter, missing)
+            return [{"text": each.text, "failure": each.failure} for each in rewrites]
 
         keys = [fingerprint(r.query, r.document, r.strategy.id, r.seed) for r in requests]
         if self._scope:
             keys = [
                 fingerprint(k, r.facts, self._scope) for k, r in zip(keys, requests, strict=True)
             ]
-        return list(map(_REWRITE.validate_python, _recall(self._journal, keys, requests, ask)))
+        return [Rewrite(**each) for each in _recall(self._journal, keys, requests, ask)]
 
 
 def _recall(
