@@ -69,7 +69,7 @@ __all__ = [
 def parallel_env(*dataset: Any, **arguments: Any) -> "ParallelEditEnv":
     """Make the PettingZoo environment in which every source's owner edits its own page.
 
-    It takes the arguments of `geo_env.envs.parallel.ParallelEditEnv`. With none it needs no model.
+    It takes the arguments of `ParallelEditEnv`. With no arguments it needs no model.
     """
     require_extra("multiagent", "pettingzoo", "parallel_env")
     from geo_env.envs.parallel import ParallelEditEnv

@@ -49,6 +49,9 @@ class PluginSettings(OpenSettings):
     """A user's engine or rewriter. `model` is its "module:factory"."""
 
     model: str
+    """The function or class that makes it, as `module:factory`. All other settings are passed to
+    that.
+    """
 
     def open(self, method: str, usual: type[Settings], **offers: Any) -> Any:
         """`usual` are a language model's settings, which a preset may have left here."""

@@ -10,6 +10,8 @@ from geo_env.errors import ConfigError
 
 
 class Settings(BaseModel):
+    """The base of every group of settings, which is frozen and refuses unknown names."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")

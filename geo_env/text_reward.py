@@ -19,11 +19,13 @@ _PROMPT = (
 
 
 class TextReward:
-    """`reward(completions=..., task_id=...)` is each new document's gain on its task.
+    """A reward function for training a model that writes documents, as TRL calls one.
 
-    It takes the arguments of `TextEnv`. A call's engine requests are sent together. Completions
-    for one task share one baseline and their random numbers, so their differences are precise.
-    What the engine's content filter refuses gets None, which TRL leaves out of its update.
+    `reward(completions=..., task_id=...)` is each new document's gain on its task.
+
+    It takes the arguments of `TextEnv`. A call's engine requests are sent together. Completions for
+    one task share one baseline and their random numbers, so their differences are precise. What the
+    engine's content filter refuses gets None, which TRL leaves out of its update.
     """
 
     def __init__(self, *, seed: int = 0, **arguments: Any) -> None:
@@ -34,7 +36,7 @@ class TextReward:
         self._filtered: set[str] = set()
 
     def rows(self) -> list[dict[str, Any]]:
-        """For `datasets.Dataset.from_list`: each task's chat `prompt` and its `task_id`."""
+        """Return each task's chat `prompt` and `task_id`, for `datasets.Dataset.from_list`."""
         return [
             {"prompt": [{"role": "user", "content": _prompt(task)}], "task_id": task.id}
             for task in self._env.tasks

@@ -32,9 +32,10 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Tally:
-    """Work done, whether or not the cache answered it."""
+    """Counts of the work that an evaluator has done, whether or not the cache answered it."""
 
-    engine_calls: int = 0  # those that count against the budget
+    engine_calls: int = 0
+    """The number of engine calls that count against the budget."""
     unbudgeted_calls: int = 0
     trimmed_calls: int = 0
     answers: int = 0
@@ -43,17 +44,17 @@ class Tally:
     empty_answers: int = 0
     rewrites: int = 0
     failed_rewrites: dict[str, int] = field(default_factory=dict)
-    # The ids of the tasks for which a content filter refused an engine's prompt.
     filtered_tasks: list[str] = field(default_factory=list)
+    """The ids of the tasks for which a content filter refused an engine's prompt."""
 
 
 class Evaluator:
-    """Batched rewriting and measuring. It owns the seeds and the budget of engine calls.
+    """Makes rewrites and engine calls in batches, and keeps their seeds and their budget.
 
-    An engine call's seed comes from the run's seed, the task, the purpose and a draw number,
-    which advances each time the same text is measured. So rival texts share their random
-    numbers, a second look at a text is fresh, and a repeated run is wholly cached. A call that
-    fails changes no draw and no count.
+    An engine call's seed comes from the run's seed, the task, the purpose and a draw number, which
+    advances each time the same text is measured. So rival texts share their random numbers, a
+    second look at a text is fresh, and a repeated run is wholly cached. A call that fails changes
+    no draw and no count.
     """
 
     def __init__(
@@ -79,13 +80,14 @@ class Evaluator:
         self.restart(secrets.randbits(31))
 
     def restart(self, seed: int) -> None:
-        """Start all draws afresh. The tally and the budget go on."""
+        """Start all random draws afresh from a seed, while the tally and the budget go on."""
         self._seed = int(seed)
         self._draws: Counter[str] = Counter()
         self._visits: Counter[str] = Counter()
 
     @property
     def rewriter(self) -> Rewriter:
+        """The rewriter that applies strategies. Without one, this raises `ConfigError`."""
         if self._rewriter is None:
             raise ConfigError("This evaluator applies no strategies. Give it a rewriter.")
         return self._rewriter
@@ -96,18 +98,23 @@ class Evaluator:
 
     @property
     def features(self) -> TaskFeatures:
+        """The function that computes a task's features. Without one, this raises `ConfigError`."""
         if self._features is None:
             raise ConfigError("This evaluator computes no features. Pass with_features=False.")
         return self._features
 
     @property
     def calls_left(self) -> float:
+        """The number of engine calls that the budget still allows, which may be infinite."""
         limited = self.budget is not None and self._budgeted
         return (self.budget or 0) - self.tally.engine_calls if limited else float("inf")
 
     @contextmanager
     def outside_budget(self) -> Iterator[None]:
-        """For calls that watch an agent, and that it never learns from."""
+        """Exempt the engine calls in a `with` block from the budget.
+
+        This is meant for calls that watch an agent, and that it never learns from.
+        """
         budgeted, self._budgeted = self._budgeted, False
         try:
             yield
@@ -116,10 +123,11 @@ class Evaluator:
 
     @contextmanager
     def past_filters(self) -> Iterator[None]:
-        """For a caller who leaves out what the engine's content filter refuses.
+        """Let the caller deal with content filters itself, within a `with` block.
 
-        Such a state comes back `filtered`, with NaN for its share and gain. Outside this block it
-        raises FilteredError, so that nobody takes it for a score unawares.
+        A state that the engine's filter refuses then comes back `filtered`, with NaN for its share
+        and gain. Outside the block it raises `FilteredError`, so that nobody mistakes it for a
+        score.
         """
         before, self._past_filters = self._past_filters, True
         try:
@@ -128,11 +136,12 @@ class Evaluator:
             self._past_filters = before
 
     def untouched(self, task: Task) -> State:
+        """Return the state of a task's original document, without measuring it."""
         page = self._rewriter.page(task) if isinstance(self._rewriter, Editor) else None
         return State(task=task, text=task.document, page=page)
 
     def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
-        """The first state of an episode on each task, with its baseline measured.
+        """Return the first state of an episode on each task, with its baseline measured.
 
         Features take longer than a fast server's answer, and an agent that reads text needs none.
         """
@@ -164,7 +173,7 @@ class Evaluator:
     def try_all(
         self, tasks: Sequence[Task], strategies: Sequence[Strategy], with_features: bool = False
     ) -> tuple[list[State], list[Outcome]]:
-        """`start` each task, and `evaluate` every strategy on each start that is not filtered.
+        """Start each task, and evaluate every strategy on each one that is not filtered.
 
         On servers, a task's rewrites do not wait for the other tasks' baselines.
         """
@@ -182,13 +191,13 @@ class Evaluator:
         return starts, with_gains(all_pairs(starts, strategies), outcomes, [], measured)
 
     def rewrite(self, pairs: Sequence[tuple[State, Strategy]]) -> list[Outcome]:
-        """Apply each strategy without asking the engine, so with no gain as yet."""
+        """Apply each strategy without asking the engine, so the outcomes have no gain yet."""
         outcomes = self._rewrite(pairs)
         self._count_rewrites(outcomes)
         return outcomes
 
     def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]:
-        """Each state with the share of its text, on samples that were not seen before."""
+        """Return each state with its share, measured on answers that were not seen before."""
         if any(state.filtered for state in states):
             rest = iter(self.measure([state for state in states if not state.filtered], purpose))
             return [state if state.filtered else next(rest) for state in states]

@@ -16,7 +16,14 @@ _LONG_DOCUMENT = 100_000  # characters
 
 
 class TaskFeatures:
-    """The query's embedding, the original document's, and eight comparisons. All lie in [-1, 1]."""
+    """Computes the numbers that describe a task in an observation, all between -1 and 1.
+
+    They are the query's embedding, the original document's embedding, and these eight:
+
+    - the document's log length, and its part of the length of all sources;
+    - its cosine to the query, its lead over the best rival, and the fraction of rivals it beats;
+    - the fraction of the query's words that it has, its position, and the number of sources.
+    """
 
     def __init__(self, encoder: SentenceEncoder) -> None:
         self.encoder = encoder

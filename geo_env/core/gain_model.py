@@ -11,7 +11,7 @@ from geo_env.strategies import Strategy
 
 @dataclass(frozen=True)
 class Labelled:
-    """The gains that the engine gave several strategies in one context (Eq. 4)."""
+    """A training example for a critic: the measured gains of strategies on one state."""
 
     state: State
     strategies: tuple[Strategy, ...]
@@ -19,9 +19,9 @@ class Labelled:
 
 
 class GainModel(Protocol):
-    """A critic, as planners and simulators know it."""
+    """The interface of a critic, which is a model that predicts what strategies gain."""
 
     def predict(
         self, states: Sequence[State], strategies: Sequence[Strategy]
     ) -> NDArray[np.float64]:
-        """The expected change of share: a row for each state, a column for each strategy."""
+        """Return the expected gains, with a row for each state and a column for each strategy."""

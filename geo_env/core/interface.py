@@ -16,6 +16,8 @@ Pairs = Sequence[tuple[State, Strategy]]
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of applying a strategy: the new state, its gain, and any failure."""
+
     state: State
     gain: float
     failure: Failure | None
@@ -27,25 +29,34 @@ def all_pairs(starts: Sequence[State], strategies: Sequence[Strategy]) -> Pairs:
 
 
 class EvaluationCore(Protocol):
-    """`Evaluator` documents the methods."""
+    """The interface that `Evaluator` and `Simulator` share."""
 
     @property
-    def calls_left(self) -> float: ...
+    def calls_left(self) -> float:
+        """The number of engine calls that the budget still allows."""
 
-    def restart(self, seed: int) -> None: ...
+    def restart(self, seed: int) -> None:
+        """Start all random draws afresh from a seed."""
 
-    def outside_budget(self) -> AbstractContextManager[None]: ...
+    def outside_budget(self) -> AbstractContextManager[None]:
+        """Exempt the engine calls in a `with` block from the budget."""
 
-    def past_filters(self) -> AbstractContextManager[None]: ...
+    def past_filters(self) -> AbstractContextManager[None]:
+        """Within a `with` block, mark filtered states instead of raising an error."""
 
-    def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]: ...
+    def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
+        """Return the first state of an episode on each task, with its baseline measured."""
 
-    def evaluate(self, pairs: Pairs, purpose: Purpose = "selection") -> list[Outcome]: ...
+    def evaluate(self, pairs: Pairs, purpose: Purpose = "selection") -> list[Outcome]:
+        """Apply each strategy to its state, and measure the change of share."""
 
     def try_all(
         self, tasks: Sequence[Task], strategies: Sequence[Strategy], with_features: bool = False
-    ) -> tuple[list[State], list[Outcome]]: ...
+    ) -> tuple[list[State], list[Outcome]]:
+        """Start each task, and evaluate every strategy on it."""
 
-    def rewrite(self, pairs: Pairs) -> list[Outcome]: ...
+    def rewrite(self, pairs: Pairs) -> list[Outcome]:
+        """Apply each strategy to its state, without asking an engine."""
 
-    def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]: ...
+    def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]:
+        """Return each state with its share measured."""

@@ -18,17 +18,21 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Layout:
-    """Policies, critics and recordings store theirs, and refuse to meet another."""
+    """Says what an environment's observations and actions mean.
 
-    pool: str  # its fingerprint
+    Policies, critics and recordings store their layout, and refuse an environment that has another.
+    """
+
+    pool: str
+    """The fingerprint of the pool of strategies."""
     encoder: str
     features: int = FEATURES_VERSION
     observe_document: bool = False
-    # Where actions are edits, the first so many add a fact. 0 where they are strategies.
     fact_slots: int = 0
+    """The number of actions that add a fact, or 0 where the actions are strategies."""
 
     def require(self, found: "Layout", subject: str) -> None:
-        """Raise unless `found` is this layout, which is that of `subject`."""
+        """Raise `ConfigError` unless `found` equals this layout, which belongs to `subject`."""
         if found == self:
             return
         name = next(f.name for f in fields(self) if getattr(self, f.name) != getattr(found, f.name))
@@ -38,5 +42,5 @@ class Layout:
         )
 
     def require_features(self, found: "Layout", subject: str) -> None:
-        """For what reads only a task's features, and so serves any pool."""
+        """Raise `ConfigError` unless `found` has the same encoder and features."""
         self.require(replace(self, encoder=found.encoder, features=found.features), subject)

@@ -24,10 +24,16 @@ _PRECISION = 1e-5
 
 
 class RetrieverSettings(Settings):
-    # "bm25", "encoder" for the usual sentence encoder, or the name of another.
+    """The settings of the search step that picks the sources for the engine."""
+
     model: str = "bm25"
-    # How many sources the engine reads.
+    """How sources are ranked: `bm25`, `encoder` for the default sentence encoder, or the name of
+    another sentence encoder. BM25 needs the `retrieval` extra.
+    """
     top_k: int = Field(default=5, ge=MIN_SOURCES, le=MAX_SOURCES)
+    """The number of sources that the engine reads, from 2 to 20. A page that is not among them has
+    a share of 0.
+    """
 
     @model_validator(mode="before")
     @classmethod

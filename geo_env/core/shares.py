@@ -26,9 +26,10 @@ def predict_shares(
     seed: int = 0,
     cache: CacheLocation | CallCache = None,
 ) -> list[float]:
-    """The share of the answer that each source can expect, from any engine.
+    """Return the share of an engine's answer that each source can expect.
 
-    An engine that samples gives the mean over `samples` answers. One that cites nothing gives 0.
+    An engine that samples gives the mean over `samples` answers. An answer that cites nothing gives
+    every source 0.
     """
     if isinstance(sources, str) or not all(isinstance(text, str) for text in (query, *sources)):
         raise ConfigError("Give the query as a string, and the sources as a list of strings.")

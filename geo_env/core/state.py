@@ -14,19 +14,21 @@ from geo_env.tasks import Task
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One engine call: its answers, and the target's share of each under every metric."""
+    """The result of one engine call: its answers, and the target's share of each."""
 
     answers: tuple[Answer, ...]
     samples: dict[str, tuple[float, ...]]
     uncited: int
-    # With a retriever, the answers cite the sources by their ranks, and this is the target's.
     rank: int | None = None
+    """The target's rank, if there is a retriever. The answers then cite sources by their ranks."""
 
     def share(self, metric: str) -> float:
+        """Return the target's mean share of the answers under a metric."""
         return fmean(self.samples[metric])
 
     @property
     def trimmed(self) -> bool:
+        """Whether the sources were shortened to fit the model's context."""
         return any(answer.trimmed for answer in self.answers)
 
 
@@ -35,25 +37,28 @@ class State:
     """A point in an episode. States never change, so any of them can be branched from."""
 
     task: Task
-    text: str | None  # None where no rewriter is at work
+    text: str | None
+    """The current document, or `None` where its text is not known, as in the simulator."""
     features: NDArray[np.float32] = field(
         default_factory=lambda: np.zeros(0, np.float32), compare=False, repr=False
     )
     applied: tuple[Strategy, ...] = ()
-    # The original's share, and the latest one measured.
     baseline: float = 0.0
+    """The share of the original document."""
     share: float = 0.0
-    # Of `text`. None while a rewrite awaits measuring.
+    """The latest share that was measured."""
     evaluation: Evaluation | None = field(default=None, repr=False)
-    # Earlier episodes on this task since the draws restarted. It seeds the rewrites.
+    """The engine call on `text`, or `None` while a rewrite awaits measuring."""
     visit: int = 0
-    # Where fidelity is checked: that of the latest rewrite, even a rejected one, and all fines.
+    """The number of earlier episodes on this task since the draws restarted. It seeds rewrites."""
     fidelity: Fidelity | None = field(default=None, repr=False)
+    """What the fidelity check found in the latest rewrite, even if that was rejected."""
     penalty: float = 0.0
-    # Where the text changes by edits: those made so far, and those that are open.
+    """The sum of the penalties for unfaithful rewrites so far."""
     page: Page | None = None
-    # The engine's content filter refused this task's prompt, so the share is NaN.
+    """The edits that have been made and that are still open, where the text changes by edits."""
     filtered: bool = False
+    """Whether the engine's content filter refused the prompt, in which case the share is NaN."""
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -64,11 +69,11 @@ class State:
 
     @property
     def wording(self) -> object:
-        """Equal for states whose text is the same, even where it is not known."""
+        """A value that is equal for states with the same text, even if the text is not known."""
         return self.page if self.text is None else self.text
 
     def edited(self, slot: int | None) -> "State":
-        """After that edit of its page, yet to be measured."""
+        """Return the state after the edit in a slot of its page, without measuring it."""
         if slot is None or not self.page:
             return self
         page = self.page.after(slot)
@@ -80,10 +85,11 @@ class State:
 
     @property
     def gain(self) -> float:
+        """The latest share minus the baseline."""
         return self.share - self.baseline
 
     def beginning(self) -> "State":
-        """Where its episode began."""
+        """Return the state in which this state's episode began."""
         text, page = self.task.document or None, self.page and Page(self.page.slots)
         return replace(self, text=text, page=page, applied=(), share=self.baseline)
 

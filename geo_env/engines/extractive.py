@@ -17,18 +17,27 @@ _REPEAT_OVERLAP = 0.8
 
 
 class ExtractiveSettings(Settings):
+    """The settings of the extractive engine."""
+
     model: Literal["extractive"] = "extractive"
+    """The name that selects this engine."""
     ranker: str = DEFAULT_RANKER
-    # Sentences in an answer.
+    """The cross-encoder that rates how relevant each sentence is to the query."""
     sentences: PositiveInt = 3
-    # They are drawn from at most this many, none more than `margin` logits below the best.
+    """The number of sentences in an answer."""
     shortlist: PositiveInt = 10
+    """An answer is drawn from at most this many of the most relevant sentences."""
     margin: PositiveFloat = 10.0
+    """A sentence is never drawn if it is rated more than this many logits below the best."""
     temperature: PositiveFloat = 2.0
+    """The temperature of the draw. A higher one gives less relevant sentences more chance."""
 
 
 class ExtractiveEngine:
-    """Draws sentences without replacement, by the softmax of a cross-encoder's relevance."""
+    """An engine that answers with the sources' own sentences.
+
+    It draws them without replacement, by the softmax of a cross-encoder's relevance.
+    """
 
     default_samples = 32
 
@@ -37,6 +46,7 @@ class ExtractiveEngine:
         self._ranker, self._settings = ranker, settings
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
+        """Return the sampled answers for each request."""
         return [self._sample(request) for request in requests]
 
     def _sample(self, request: EngineRequest) -> list[Answer]:

@@ -40,12 +40,19 @@ _MIN_ANSWERS_TO_JUDGE = 5
 
 
 class GenerativeSettings(ModelSettings):
-    # "native" trusts the model's own [n]. Small models write none, and need "attributed".
-    # On a server the default is "native".
+    """The settings of an engine in which a language model writes the answers."""
+
     citations: Literal["native", "attributed"] = "attributed"
+    """Who decides what a sentence cites. With `native`, the model writes its own `[n]`. Small
+    models do not, so `attributed` credits each sentence to the sources whose words support it. On a
+    server the default is `native`.
+    """
     temperature: NonNegativeFloat = 0.5
-    # The length of an answer: by default 80 if attributed, 512 if native.
+    """The temperature at which answers are sampled."""
     max_tokens: PositiveInt | None = None
+    """The most tokens in an answer. If unset, it is 80 with attributed citations and 512 with
+    native ones.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -55,6 +62,7 @@ class GenerativeSettings(ModelSettings):
         return values
 
     def ask(self, request: EngineRequest) -> Request:
+        """Build the prompt and the sampling parameters for one engine request."""
         listing = "\n\n".join(f"[{n}] {text.strip()}" for n, text in enumerate(request.sources, 1))
         return Request(
             system=_SYSTEM,
@@ -67,6 +75,8 @@ class GenerativeSettings(ModelSettings):
 
 
 class GenerativeEngine:
+    """An engine in which a language model answers from the numbered sources."""
+
     default_samples = 5
 
     def __init__(self, client: ModelClient, settings: GenerativeSettings) -> None:
@@ -77,9 +87,11 @@ class GenerativeEngine:
 
     @property
     def usage(self) -> Usage:
+        """The calls and tokens that this engine has paid for or found in the cache."""
         return self.client.usage
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
+        """Return the model's answers for each request."""
         return self.client.make(list(map(self.call, requests)))
 
     def call(self, request: EngineRequest) -> Call[list[Answer]]:

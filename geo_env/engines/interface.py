@@ -13,7 +13,10 @@ from geo_env.scoring.impressions import score_cited
 
 @dataclass(frozen=True)
 class EngineRequest:
-    """An engine is never told which source is the target."""
+    """Asks an engine for `samples` answers to a query, from these sources.
+
+    An engine is never told which source is the target.
+    """
 
     query: str
     sources: tuple[str, ...]
@@ -23,21 +26,26 @@ class EngineRequest:
 
 @dataclass(frozen=True)
 class Answer:
+    """One answer of an engine, as sentences with their citations."""
+
     sentences: tuple[CitedSentence, ...]
-    cut_off: bool = False  # it ran into the token limit
-    trimmed: bool = False  # the sources were shortened to fit the context
-    # From an engine that knows its expected shares. The sentences are then only for reading.
+    cut_off: bool = False
+    """Whether the answer ran into the token limit."""
+    trimmed: bool = False
+    """Whether the sources were shortened to fit the context."""
     shares: tuple[float, ...] | None = None
-    # A content filter refused the prompt. Such an answer has no sentences, and cannot be scored.
+    """The expected shares, if the engine knows them. The sentences are then only for reading."""
     filtered: bool = False
+    """Whether a content filter refused the prompt. Such an answer cannot be scored."""
 
     @property
     def text(self) -> str:
+        """The answer as one text, with `[n]` for its citations."""
         return format_answer(self.sentences)
 
     @cached_property
     def impressions(self) -> Impressions:
-        """Kept, so that an answer can be scored while a server works on the next."""
+        """The sources' shares of this answer. A filtered one raises `FilteredError`."""
         if self.filtered:
             raise FilteredError("A filtered answer has no shares. Check Answer.filtered first.")
         if self.shares:
@@ -46,6 +54,7 @@ class Answer:
 
     @property
     def cited(self) -> bool:
+        """Whether the answer cites any source."""
         return self.impressions.cited
 
 
@@ -62,14 +71,17 @@ def is_answer_list(replies: object) -> bool:
 
 @runtime_checkable
 class Engine(Protocol):
-    """An engine may also have `default_samples`, for when the environment names no number."""
+    """The interface of an engine, which answers a query from sources and cites them.
+
+    An engine may also have `default_samples`, which applies when the environment names no number.
+    """
 
     @property
     def name(self) -> str:
-        """Stands beside every result."""
+        """The name that reports show beside every result."""
 
     def answer(self, requests: Sequence[EngineRequest]) -> Sequence[Sequence[Answer | str]]:
-        """`samples` answers for each request. A string cites with [n], counting from 1."""
+        """Return `samples` answers for each request. A string cites with `[n]`, from 1."""
 
 
 def answers_of(

@@ -15,10 +15,13 @@ from geo_env.plugins import PluginSettings, check_methods, parse_model
 from geo_env.settings import Settings
 
 EngineSettings = GenerativeSettings | ExtractiveSettings | CalibratedSettings | PluginSettings
+"""The settings of any kind of engine."""
 EngineSpec = str | os.PathLike[str] | Mapping[str, Any] | EngineSettings | Engine
+"""Anything that names an engine: a name, URL or folder, its settings, or an `Engine`."""
 
 
 def engine_settings(spec: Any) -> EngineSettings:
+    """Turn an engine's name or a mapping into checked settings, without opening it."""
     if isinstance(spec, ExtractiveSettings | CalibratedSettings):
         return spec
     if isinstance(spec, str | os.PathLike):
@@ -31,6 +34,7 @@ def engine_settings(spec: Any) -> EngineSettings:
 
 
 def open_engine(spec: EngineSpec, cache: CallCache, account: Account | None = None) -> Engine:
+    """Return the engine that `spec` names. Its paid calls are charged to `account`."""
     if isinstance(spec, Engine):
         check_methods(spec, "answer")
         return spec

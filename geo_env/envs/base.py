@@ -23,7 +23,7 @@ Dataset = str | os.PathLike[str] | Sequence[Task]
 
 
 class TaskEnv(gym.Env[Any, Any], ABC):
-    """An episode is one task."""
+    """The base of all the Gymnasium environments, in which an episode plays one task."""
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
@@ -34,19 +34,23 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         self._filtered: set[int] = set()
 
     @abstractmethod
-    def check_action(self, action: Any) -> None: ...
+    def check_action(self, action: Any) -> None:
+        """Raise `ConfigError` unless this environment has such an action."""
 
     @property
     def episode(self) -> Episode:
+        """The current episode."""
         if self._episode is None:
             raise ConfigError("No episode has begun. Call reset() first.")
         return self._episode
 
     @property
     def state(self) -> State:
+        """The current episode's `State`."""
         return self.episode.state
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Begin an episode on a random task, or on the one at position `options["task"]`."""
         task = self.chosen_task(options)
         super().reset(seed=seed)
         if seed is not None:
@@ -84,6 +88,7 @@ class TaskEnv(gym.Env[Any, Any], ABC):
             raise refused(self.tasks[positions[0]].query)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        """Take an action, and return Gymnasium's five values. An error changes nothing."""
         if self.episode.ended:
             raise ConfigError("The episode has ended. Call reset() to begin another.")
         self.check_action(action)
@@ -94,13 +99,16 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         return observation, episode.reward, episode.ended and not truncated, truncated, info
 
     def render(self) -> Any:
+        """Return a description of the current state as text."""
         return self.episode.render()
 
     def check_actions(self, actions: Any) -> None:
+        """Raise `ConfigError` unless this environment has all of these actions."""
         for action in actions:
             self.check_action(action)
 
     def chosen_task(self, options: Info | None) -> int | None:
+        """Check the options of `reset`, and return the position of the task they name."""
         if not options:
             return None
         position = options.get("task")
@@ -114,7 +122,7 @@ class TaskEnv(gym.Env[Any, Any], ABC):
 
 
 class StrategyEnv(TaskEnv):
-    """The environments with numeric spaces, between which a policy moves unchanged."""
+    """The base of the environments whose observations and actions are numbers."""
 
     pool: tuple[Strategy, ...]
     layout: Layout
@@ -127,24 +135,28 @@ class StrategyEnv(TaskEnv):
 
     @property
     def last_action(self) -> int:
+        """The number of the highest action."""
         return len(self.pool)
 
     @abstractmethod
     def _probe(self, strategies: Sequence[Strategy]) -> Sequence[float]: ...
 
     def probe(self, strategies: Sequence[Strategy]) -> NDArray[np.float64]:
-        """The gain of each strategy from this state, without advancing."""
+        """Return the gain of each strategy from the current state, without taking a step."""
         if not all(isinstance(strategy, Strategy) for strategy in strategies):
             raise ConfigError("probe takes a list of Strategy objects, such as seed_strategies().")
         return np.array(self._probe(strategies), dtype=float)
 
     def survey(self, tasks: int | None = None, seed: int = 0) -> Survey:
-        """Every strategy's gain on the first so many tasks. It restarts the draws with `seed`."""
+        """Measure every strategy's gain on the first `tasks` tasks, or on all.
+
+        It restarts the random draws with `seed`.
+        """
         self.rules.restart(seed)
         return self.rules.survey(np.arange(len(self.tasks))[:tasks])
 
     def action_masks(self) -> Flags:
-        """True for each action that is allowed: stopping, and the strategies not yet used."""
+        """Return a flag for each action, which is true if the action is allowed."""
         return self.episode.mask()
 
     def check_action(self, action: Any) -> None:

@@ -39,7 +39,7 @@ _NEED_TEXTS = {"withhold", "retriever", "ranker", "samples", "uncited", *EditLim
 
 
 class EditingSettings(EpisodeSettings, EditLimits):
-    """Those that GEO-Edit-v0 shares with `parallel_env`."""
+    """The arguments that `GEO-Edit-v0` shares with `parallel_env`."""
 
     ranker: str = DEFAULT_RANKER
     withhold: NonNegativeInt = 0
@@ -62,7 +62,7 @@ class EditingSettings(EpisodeSettings, EditLimits):
         return Layout(f"of {self.slots} edits", self.ranker, fact_slots=self.fact_slots)
 
     def spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        """Of observations and of actions."""
+        """Return the observation space and the action space."""
         width = self.slots * SLOT_WIDTH + PROGRESS_WIDTH
         return gym.spaces.Box(-1, 1, (width,), np.float32), gym.spaces.Discrete(self.slots + 1)
 
@@ -73,36 +73,63 @@ class EditSettings(EditingSettings):
 
 
 class EditEnv(StrategyEnv):
-    """Choose which of the owner's facts to add to a page, and which sentences to drop.
+    """`GEO-Edit-v0`: choose which of the owner's facts to add, and which sentences to drop.
 
     ## Actions
-    `Discrete(17)`. 0 stops, 1 to 8 add a fact at the top, and 9 to 16 drop a sentence. The slots
-    are in no telling order. The page may grow by 25 words and keeps one of its own sentences, and
-    `action_masks()` rules out the rest. Taking such an action uses up a step and changes nothing.
+
+    The space is `Discrete(17)` by default. Action 0 stops, 1 to 8 each add a fact at the top of the
+    page, and 9 to 16 each drop a sentence. The order of these slots tells nothing of their worth.
+    The page may grow by 25 words and must keep one of its own sentences. `action_masks()` rules out
+    the edits that break a limit. Taking one anyway uses up a step and changes nothing.
 
     ## Observation
-    One vector in [-1, 1]. Each slot has nine numbers: its relevance to the query, its words / 50,
-    whether it has a number, its overlap with the page, the rivals and the query, its content words
-    beyond the query's / 25, whether it is used, and whether it is allowed. Then come the words
-    left / 100, the fraction of edits left, and the latest share.
+
+    It is one vector of numbers between -1 and 1, and has 147 of them by default. Each slot has
+    these nine, in this order:
+
+    - its relevance to the query;
+    - its number of words, divided by 50;
+    - whether it has a number;
+    - its overlap with the rest of the page, with the rivals, and with the query;
+    - its content words beyond the query's, divided by 25;
+    - whether its edit has been made, and whether it is allowed.
+
+    The last three numbers are the words left divided by 100, the fraction of edits left, and the
+    latest share.
 
     ## Reward and episode end
-    As in `GEOEnv`.
+
+    These are as in `GEOEnv`.
 
     ## Info
-    As in `GEOEnv`, and `state.page` has the slots. On a calibrated engine there is no `answer`,
-    and `regret` is exactly what this step lost against the best page that was still in reach.
+
+    The keys are those of `GEOEnv`, and `info["state"].page` holds the slots. On a calibrated engine
+    all pages that can be reached are listed, unless there are too many. There is then no `answer`,
+    `uncited_rate`, `trimmed` or `filtered`, but there is one more key:
+
+    - `regret` is exactly what this step lost against the best page that was still in reach.
 
     ## Arguments
-    - `dataset`, `withhold`: as for `GEOEnv`. By default 700 MS MARCO tasks are played from
-      packaged numbers, with no text and no model.
-    - `split`: by default "fit" of the packaged tasks, and "all" of a dataset
-    - `engine` ("calibrated"): with a dataset, any of `GEOEnv`'s
-    - `noise` (0): on a calibrated engine, a multiple of the reference model's sampling noise
-    - `spare_words` (25), `fact_slots` (8), `sentence_slots` (8), `ranker`: as for the editor
-    - `strategies`, `pool_size`: the edit rules that `info["pool"]` offers to planners
-    - `max_rewrites` (3), `reward`, `metric`, `samples`, `uncited`, `budget`, `cache`,
-      `retriever`, `render_mode`: as for `GEOEnv`
+
+    - `dataset` (`None`) gives the tasks, as for `GEOEnv`. By default, 700 MS MARCO tasks are played
+      from packaged numbers, with no text and no model.
+    - `split` (`None`) chooses among them. By default it is `"fit"` of the packaged tasks, which
+      also have `"validation"` and `"test"`, and `"all"` of a dataset.
+    - `noise` (0) adds this multiple of the reference model's sampling noise to each share. It is at
+      most 10, and needs a calibrated engine.
+    - `max_rewrites` (3) is the number of edits in an episode. More than 3 need a dataset.
+    - `strategies` (`"edits"`) and `pool_size` (all) give the edit rules that `info["pool"]` offers
+      to planners.
+    - `reward`, `metric`, `budget`, `cache` and `render_mode` are as for `GEOEnv`.
+
+    These arguments need a dataset:
+
+    - `engine` (`"calibrated"`) may be any engine that `GEOEnv` takes.
+    - `spare_words` (25) is the number of words by which the page may grow.
+    - `fact_slots` (8) and `sentence_slots` (8) are the numbers of slots. A task that has more
+      offers its most relevant facts and its least relevant sentences.
+    - `ranker` (`"cross-encoder/ms-marco-MiniLM-L6-v2"`) is the model that rates relevance.
+    - `withhold`, `retriever`, `samples` and `uncited` are as for `GEOEnv`.
     """
 
     evaluator: Evaluator
@@ -160,12 +187,13 @@ class EditEnv(StrategyEnv):
         return self.settings.slots
 
     def regrets(self) -> NDArray[np.float64]:
-        """The regret of each action from this state."""
+        """Return what each action would lose against the best page that is still in reach."""
         if not isinstance(self.episode, TableEpisode):
             raise ConfigError('Regret is known only on a calibrated engine. Use "calibrated".')
         return self.episode.regrets()
 
     def close(self) -> None:
+        """Close the cache of calls."""
         if self._cache:
             self._cache.close()
 

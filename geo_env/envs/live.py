@@ -25,57 +25,91 @@ class LiveSettings(EngineEpisodeSettings):
 
 
 class GEOEnv(StrategyEnv):
-    """Rewrite one source so that an AI search engine cites it more.
+    """`GEO-v0`: rewrite one source so that an AI search engine cites it more.
 
     ## Actions
-    `Discrete(K + 1)`. 0 stops, and 1 to K apply a strategy of the pool. `action_masks()` rules
-    out those already used. Taking one all the same uses up a step and changes nothing.
+
+    The space is `Discrete(K + 1)` for a pool of K strategies. Action 0 stops, and 1 to K each apply
+    a strategy. `action_masks()` rules out those already used. Taking one anyway uses up a step and
+    changes nothing.
 
     ## Observation
-    One vector in [-1, 1]: the task's features (see `TaskFeatures`), a flag for each strategy
-    used, the fraction of rewrites left, and the latest share. `observe_document=True` appends
-    the current text's embedding.
+
+    It is one vector of numbers between -1 and 1. It holds the task's features (see `TaskFeatures`),
+    a flag for each strategy that has been used, the fraction of rewrites left, and the latest
+    share.
 
     ## Reward
-    The change in the target's share of the answer. An episode's rewards add up to the final
-    share minus the baseline. `reward="final"` pays it all at the end, for one engine call.
+
+    The reward is the change in the target's share of the answer. An episode's rewards add up to the
+    final share minus the baseline.
 
     ## Episode end
-    `terminated` on stopping, or after `max_rewrites` steps. It is `truncated` only if the
-    engine's content filter refuses a step's text. That step is undone and has no score, and its
-    reward of 0 is not to be learned from. `reset` passes over a task that the filter refuses.
+
+    An episode is `terminated` on stopping, or after `max_rewrites` steps. It is `truncated` only if
+    the engine's content filter refuses a step's text. That step is undone and has no score, so do
+    not learn from its reward of 0. `reset` passes over a task that the filter refuses.
 
     ## Info
-    - `task_id`, `query`, `document`, and `applied`, the names of the strategies used
-    - `baseline` and `impression`, the first and the latest share
-    - `answer`, `uncited_rate` and `trimmed`, of the latest engine call
-    - `rewrite_failure`: None, "empty", "cut_off", "not_a_document", "unfaithful" or "filtered"
-    - `filtered`, if the engine's content filter has truncated the episode
-    - `fidelity`: the `Fidelity` of the latest rewrite to the original, if it was asked for
-    - `action_mask`, and `masked_action` if this step took one that it ruled out
-    - `rank`, with a retriever: the current page's, from 1
-    - `engine_calls`, so far in this episode
-    - `state` and `pool`, for agents that read text, and `layout`, for those that read numbers
+
+    - `task_id` and `query` identify the task, and `document` is the current text.
+    - `applied` holds the names of the strategies that have been used.
+    - `baseline` is the original's share, and `impression` is the latest share measured.
+    - `answer` is the sampled answer nearest to the mean share. It is `None` while a rewrite awaits
+      the engine.
+    - `uncited_rate` is the fraction of the latest call's answers that cite nothing.
+    - `trimmed` says whether that call's sources were shortened to fit the context.
+    - `rewrite_failure` is `None`, or says why this step's rewrite failed: `"empty"`, `"cut_off"`,
+      `"not_a_document"`, `"unfaithful"` or `"filtered"`.
+    - `filtered` says whether the engine's content filter has truncated the episode.
+    - `fidelity` is the `Fidelity` of the latest rewrite, if the check is on.
+    - `action_mask` marks the allowed actions, and `masked_action` says whether this step took one
+      that was not allowed.
+    - `rank` is the page's rank, counting from 1. It is there only with a retriever.
+    - `engine_calls` counts the calls in this episode. The totals are in
+      `env.unwrapped.evaluator.tally`.
+    - `state` is the `State` and `pool` holds the strategies, for agents that read text.
+    - `layout` is the `Layout`, by which a policy checks that it fits this environment.
 
     ## Arguments
-    - `dataset`, `split`, `withhold`: as for `load_tasks`, or a list of tasks
-    - `engine`, `rewriter`: a server's URL, a Hub name, a folder, a mapping of settings, or
-      "module:factory". `engine` may also be "calibrated", a folder from `geo calibrate`, or
-      "extractive". `rewriter` may be "editor", whose seeds are the edit rules.
-    - `strategies`, `pool_size`: as for `load_pool`
-    - `cache`: a folder or False. By default the user's cache folder.
-    - `samples`: answers in an engine call. By default 5, or 1 if calibrated and 32 if extractive.
-    - `max_rewrites` (3), `metric` ("overall", "word" or "pos"), `reward` ("step" or "final")
-    - `uncited`: an answer without citations gives each source "zero", or a "uniform" share
-    - `budget`: engine calls, after which `BudgetExceededError` is raised
-    - `fidelity`: "report", "penalise" or "reject" an unfaithful rewrite, or `FidelitySettings`
-    - `competition` (0): so many rivals each apply a random seed strategy before the baseline
-    - `retriever`: "bm25", "encoder", a sentence encoder's name, or `{"model": ..., "top_k": 5}`.
-      The engine then reads the best `top_k` of all the dataset's sources, and a page that is not
-      among them has a share of 0.
-    - `encoder`, `observe_document`, `render_mode` ("ansi")
 
-    `reset(options={"task": 3})` takes a task by position; otherwise one is drawn.
+    - `dataset` (`"builtin"`) and `split` (`"all"`) give the tasks, as for `load_tasks`. A list of
+      `Task` also works.
+    - `withhold` (0) gives a task without facts the sentences of this many rivals as its facts.
+    - `engine` (`"HuggingFaceTB/SmolLM2-360M-Instruct"`) answers the query. It is a name on the Hub,
+      a folder, a server's URL, `"module:factory"` or a mapping of settings. It may also be
+      `"calibrated"`, a folder from `geo calibrate`, or `"extractive"`.
+    - `rewriter` (the same model) applies the strategies, and is named in the same ways. It may also
+      be `"editor"`, whose seeds are the edit rules.
+    - `strategies` (`"seeds"`) is the pool: `"seeds"`, `"edits"`, a run folder, an archive file or a
+      list of `Strategy`.
+    - `pool_size` (`None`) keeps only the first so many. By default all are kept, or of an archive
+      as many as its run used.
+    - `samples` (`None`) is the number of answers in one engine call. By default it is 5, but 1 on
+      the calibrated engine and 32 on the extractive one.
+    - `max_rewrites` (3) is the most steps that an episode can have.
+    - `metric` (`"overall"`) says how a share is measured. The others are `"word"` and `"pos"`.
+    - `reward` (`"step"`) pays after every step. `"final"` pays everything at the end, and needs
+      only one engine call beside the baseline.
+    - `uncited` (`"zero"`) gives no source a share of an answer that cites nothing. `"uniform"`
+      divides such an answer evenly.
+    - `cache` (`None`) is the folder for model calls, or `False` for none. By default it is the
+      user's cache folder.
+    - `budget` (`None`) limits the engine calls. Work that could overrun it raises
+      `BudgetExceededError` before it starts.
+    - `fidelity` (`None`) says what to do with an unfaithful rewrite: `"report"`, `"penalise"` or
+      `"reject"`. It may also be a mapping of `FidelitySettings`.
+    - `competition` (0) is the number of rivals that each apply a random seed strategy before the
+      baseline is measured.
+    - `retriever` (`None`) puts a search over all the dataset's sources before the engine. It is
+      `"bm25"`, `"encoder"`, a sentence encoder's name, or a mapping such as `{"model": "bm25",
+      "top_k": 5}`. A page outside the best `top_k` has a share of 0.
+    - `encoder` (`"sentence-transformers/all-MiniLM-L6-v2"`) makes the observation's embeddings. It
+      may be a `"module:factory"` whose `encode(texts)` returns unit vectors.
+    - `observe_document` (`False`) appends the current text's embedding to the observation.
+    - `render_mode` (`None`) may be `"ansi"`, for rendering as text.
+
+    `reset(options={"task": 3})` takes a task by its position. Otherwise one is drawn at random.
     """
 
     def __init__(
@@ -113,6 +147,7 @@ class GEOEnv(StrategyEnv):
         self._set_spaces(len(self.evaluator.features(tasks[0])), embedding)
 
     def close(self) -> None:
+        """Close the cache of calls."""
         self._cache.close()
 
     def _probe(self, strategies: Sequence[Strategy]) -> list[float]:

@@ -31,27 +31,43 @@ Infos = dict[str, Info]
 
 
 class ParallelEditEnv(ParallelEnv[str, Observation, int]):  # type: ignore[misc]
-    """GEO-Edit-v0 with an agent for each source. `geo_env.parallel_env` makes one.
+    """The PettingZoo form of `GEO-Edit-v0`, with an agent for each source.
+
+    `geo_env.parallel_env` makes one.
 
     ## Agents
-    `source_1`, `source_2` and so on, for the sources of the episode's task. The task's facts are
-    shuffled and dealt among them. All stay until the episode ends, since a rival's edit changes
-    their shares. One that has stopped can only take action 0.
 
-    ## Actions, observation and info
-    As in `EditEnv`, so the same policies play both. The overlap with the rivals is that with their
-    original pages. `info["action_mask"]` is of type int8, as PettingZoo wants.
+    They are `source_1`, `source_2` and so on, for the sources of the episode's task. The task's
+    facts are shuffled and dealt among them. All stay until the episode ends, since a rival's edit
+    changes their shares. One that has stopped can only take action 0.
+
+    ## Actions and observation
+
+    These are as in `EditEnv`, so the same policies play both. The overlap with the rivals is that
+    with their original pages.
 
     ## Reward and episode end
-    After all have acted, the engine answers once, and each is paid the change in its own share.
-    The episode ends when all have stopped, or after `max_rewrites` steps.
+
+    After all have acted, the engine answers once, and each agent is paid the change in its own
+    share. The episode ends when all have stopped, or after `max_rewrites` steps.
+
+    ## Info
+
+    Each agent gets the keys of `GEOEnv`, so there is no `regret`. `action_mask` is of type int8, as
+    PettingZoo wants.
 
     ## Arguments
-    - `dataset` ("builtin-facts"), `engine` ("calibrated"): these two defaults need no model
-    - `split` ("all"), and all of `EditEnv`'s other arguments but `noise` and `retriever`
 
-    `reset(options={"task": 3})` takes a task by position; otherwise one is drawn. `task` is
-    the episode's.
+    - `dataset` (`"builtin-facts"`) and `split` (`"all"`) give the tasks, as for `GEOEnv`.
+    - `engine` (`"calibrated"`) may be any engine that `GEOEnv` takes. With the default dataset,
+      engine and ranker, no model is loaded.
+    - `max_rewrites` (3), `spare_words` (25), `fact_slots` (8), `sentence_slots` (8), `ranker`,
+      `strategies` and `pool_size` are as for `EditEnv`.
+    - `withhold`, `reward`, `metric`, `samples`, `uncited`, `budget`, `cache` and `render_mode` are
+      as for `GEOEnv`.
+
+    `reset(options={"task": 3})` takes a task by its position. Otherwise one is drawn at random. The
+    attribute `task` holds the current one.
     """
 
     metadata = {"name": "geo_parallel_v0", "render_modes": ["ansi"], "is_parallelizable": True}  # noqa: RUF012
@@ -89,14 +105,17 @@ class ParallelEditEnv(ParallelEnv[str, Observation, int]):  # type: ignore[misc]
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> gym.Space[Any]:
+        """Return an agent's observation space."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> gym.Space[Any]:
+        """Return an agent's action space."""
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observations, Infos]:
+        """Begin an episode, and return every agent's observation and info."""
         position = (options or {}).get("task")
         if position is not None and not is_position(position, len(self.tasks)):
             raise ConfigError(f'options["task"] must be from 0 to {len(self.tasks) - 1}.')
@@ -119,6 +138,7 @@ class ParallelEditEnv(ParallelEnv[str, Observation, int]):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Take all agents' actions at once, and return PettingZoo's five mappings."""
         self._check(actions)
         after = {a: replace(e, reward=0.0, masked=False) for a, e in self._episodes.items()}
         editing = [agent for agent in after if not after[agent].ended]
@@ -134,9 +154,11 @@ class ParallelEditEnv(ParallelEnv[str, Observation, int]):  # type: ignore[misc]
         return self._observations(), rewards, *flags, self._infos()
 
     def render(self) -> str:
+        """Return a description of every agent's page as text."""
         return "\n".join(f"{agent}\n{each.render()}" for agent, each in self._episodes.items())
 
     def close(self) -> None:
+        """Close the cache of calls."""
         self._cache.close()
 
     def _check(self, actions: Mapping[str, Any]) -> None:

@@ -24,27 +24,37 @@ class ReplaySettings(EpisodeSettings):
 
 
 class ReplayEnv(StrategyEnv):
-    """GEO-v0 from a recording: no model runs, and the regret of every action is known.
+    """`GEO-Replay-v0`: play a recording of `GEO-v0`, with no model and with known regret.
 
     ## Actions, observation and episode end
-    As in `GEOEnv`, with one rewrite by default. With more, `action_masks()` also rules out the
-    continuations that were not recorded.
+
+    These are as in `GEOEnv`, but an episode has one rewrite by default. With more, `action_masks()`
+    also rules out the continuations that were not recorded.
 
     ## Reward
-    The change in share, where each share is the mean of `samples` answers drawn with replacement
-    from those recorded for the text.
+
+    The reward is the change in share. Each share is the mean of `samples` answers, drawn with
+    replacement from those recorded for the text.
 
     ## Info
-    As in `GEOEnv`, without the answer. `query` is empty and `document` None unless the recording
-    has texts. `regret` is what this step lost, in expectation, against the best recorded course.
-    `regrets()` gives that for every action.
+
+    The keys are those of `GEOEnv`, without `answer`, `uncited_rate`, `trimmed` and `filtered`.
+    Unless the recording has texts, `query` is empty and `document` is `None`. There is one more
+    key:
+
+    - `regret` is what this step lost, in expectation, against the best recorded course.
 
     ## Arguments
-    - `recording`: what `geo record` wrote. By default "msmarco", which is built in.
-    - `split`: "train" (the default), "test" or "all"; or "fit" and "validation", the parts of train
-    - `strategies`, `pool_size`: some of the recording's. By default all.
-    - `samples`: by default as many as the recording's engine calls had
-    - `max_rewrites` (1), `metric`, `reward`, `render_mode`
+
+    - `recording` (`"msmarco"`) is a file that `geo record` wrote. The default is built in.
+    - `split` (`"train"`) may also be `"test"` or `"all"`, or `"fit"` or `"validation"`, which are
+      the two parts of the training tasks.
+    - `strategies` (`None`) and `pool_size` (`None`) choose some of the recording's strategies. By
+      default all are offered.
+    - `samples` (`None`) is the number of answers behind a share. By default it is as many as the
+      recording's engine calls had.
+    - `max_rewrites` (1) is the most steps that an episode can have.
+    - `metric`, `reward` and `render_mode` are as for `GEOEnv`.
     """
 
     def __init__(
@@ -73,7 +83,7 @@ class ReplayEnv(StrategyEnv):
         self._set_spaces(len(table.starts[0].features))
 
     def regrets(self) -> NDArray[np.float64]:
-        """The regret of each action from this state."""
+        """Return what each action would lose against the best recorded course."""
         return cast(TableEpisode, self.episode).regrets()
 
     def _probe(self, strategies: Sequence[Strategy]) -> list[float]:

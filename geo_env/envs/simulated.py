@@ -37,31 +37,44 @@ class SimSettings(EpisodeSettings):
 
 
 class SimEnv(StrategyEnv):
-    """GEO-v0 with a critic's prediction in place of the engine.
+    """`GEO-Sim-v0`: play `GEO-v0` with a critic's prediction in place of the engine.
 
     ## Actions, observation and episode end
-    As in `GEOEnv`. The share in the observation is the predicted one.
+
+    These are as in `GEOEnv`. The share in the observation is the predicted one.
 
     ## Reward
-    The critic's predicted gain, less `pessimism` times its uncertainty, as far as that keeps the
-    share between 0 and 1. It has no noise. A recorded task starts at its recorded share. Any other
-    starts at the fast critic's prediction, or with another critic at an even split.
+
+    The reward is the critic's predicted gain, as far as that keeps the share between 0 and 1. It
+    has no noise. A recorded task starts at its recorded share. Any other starts at the fast
+    critic's prediction, or with another critic at an even split.
 
     ## Info
-    As in `GEOEnv`, without the answer. `document` is None where no text is known, and
-    `engine_calls` are those that GEO-v0 would have made. `regret` is what this step lost against
-    the best sequence, as predicted. It is absent with a rewriter, or with too many sequences.
+
+    The keys are those of `GEOEnv`, but there is no answer. `document` is `None` where no text is
+    known, and `engine_calls` counts the calls that `GEO-v0` would have made. There is one more key:
+
+    - `regret` is what this step lost against the best predicted sequence of strategies. It is
+      absent with a rewriter, or with more than about 50,000 sequences.
 
     ## Arguments
-    - `recording`: whose tasks to play. By default "msmarco", which is built in.
-    - `dataset`: play these tasks instead, as for `GEOEnv`. It loads the encoder.
-    - `split`: as for `load_tasks`. By default "train" of a recording, and "all" of a dataset.
-    - `critic`: a run's or a critic's folder, "module:factory", or a `GainModel`. By default the
-      fast critic of the recording's training tasks.
-    - `rewriter`: as for `GEOEnv`. By default none, and then a critic that reads text has one step.
-    - `pessimism` (0): it needs a critic with `uncertainty`
-    - `strategies`, `pool_size`, `cache`, `encoder`, `max_rewrites`, `metric`, `reward`,
-      `render_mode`: as for `GEOEnv`
+
+    - `recording` (`None`) is the recording whose tasks are played. By default it is `"msmarco"`,
+      which is built in.
+    - `dataset` (`None`) gives other tasks to play instead, as for `GEOEnv`, and loads the encoder.
+      It is `"builtin"` if the critic or a rewriter needs texts and no recording is given.
+    - `split` (`None`) chooses among the tasks. By default it is `"train"` of a recording, and
+      `"all"` of a dataset.
+    - `critic` (`None`) is a run's or a critic's folder, `"module:factory"`, or a `GainModel`. By
+      default it is the fast critic of the recording's training tasks.
+    - `rewriter` (`None`) makes real texts, and is named as for `GEOEnv`. Without one, a critic that
+      reads the text can simulate only one step.
+    - `pessimism` (0) takes this multiple of the critic's uncertainty from each gain. It needs a
+      critic with an `uncertainty` method.
+    - `encoder` (`None`) is by default that of the recording or the critic.
+    - `metric` is by default the one that the critic predicts, and no other is allowed.
+    - `strategies`, `pool_size`, `cache`, `max_rewrites`, `reward` and `render_mode` are as for
+      `GEOEnv`.
     """
 
     def __init__(
@@ -119,6 +132,7 @@ class SimEnv(StrategyEnv):
         self._set_spaces(len(starts[0].features))
 
     def close(self) -> None:
+        """Close the cache of calls, if one was opened."""
         if self._cache:
             self._cache.close()
 

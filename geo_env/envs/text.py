@@ -49,22 +49,36 @@ class UnicodeText(gym.Space[str]):
 
 
 class TextEnv(TaskEnv):
-    """GEO-v0 for agents that write: there are no strategies and no rewriter.
+    """`GEO-Text-v0`: write the new document yourself, with no strategies and no rewriter.
 
     ## Actions
-    The whole new document, in any script. A blank one stops. The same one again uses up a step,
-    pays 0 and costs no engine call.
+
+    An action is the whole new document, in any script and of up to a million characters. A blank
+    one stops. The same one again uses up a step, pays 0 and costs no engine call.
 
     ## Observation
-    `{"query": ..., "document": ...}`. The rivals and the facts are in `info["state"].task`.
 
-    ## Reward, episode end and info
-    As in `GEOEnv`, without what concerns strategies.
+    It is `{"query": ..., "document": ...}`. The rivals and the facts are in `info["state"].task`.
+
+    ## Reward and episode end
+
+    These are as in `GEOEnv`.
+
+    ## Info
+
+    The keys are those of `GEOEnv`, without `applied`, `action_mask`, `masked_action`, `pool` and
+    `layout`.
 
     ## Arguments
-    `dataset`, `split`, `withhold`, `engine`, `cache`, `samples`, `max_rewrites`, `metric`,
-    `reward`, `uncited`, `budget`, `fidelity`, `retriever` and `render_mode`, as for `GEOEnv`.
-    `AsyncVectorEnv` needs `shared_memory=False`.
+
+    These have the same defaults and meanings as for `GEOEnv`:
+
+    - `dataset`, `split` and `withhold` give the tasks.
+    - `engine`, `retriever`, `samples`, `metric` and `uncited` say how a share is measured.
+    - `max_rewrites`, `reward` and `fidelity` set the rules of an episode.
+    - `cache` keeps the calls, `budget` limits them, and `render_mode` may be `"ansi"`.
+
+    Gymnasium's `AsyncVectorEnv` needs `shared_memory=False` for this environment.
     """
 
     def __init__(
@@ -96,6 +110,7 @@ class TextEnv(TaskEnv):
             )
 
     def close(self) -> None:
+        """Close the cache of calls."""
         self._cache.close()
 
 

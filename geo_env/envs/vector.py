@@ -23,12 +23,15 @@ Seeds = int | Sequence[int | None] | None
 
 
 class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
-    """It takes the arguments of its single form. The episodes share one seed and one budget.
+    """The base of the vector environments that `gym.make_vec` returns.
 
-    An episode that has ended begins anew on the next step, which ignores its action, or at once
-    with `autoreset_mode="SameStep"`, or only on `reset` with "Disabled". The simulator and the
-    replay keep objects and texts out of their batched info, for speed: `episodes[i].info()` has
-    all of it.
+    Each takes `num_envs`, `autoreset_mode` and the arguments of its single form. The episodes share
+    one seed and one budget.
+
+    An episode that has ended begins anew on the next step, which ignores its action. With
+    `autoreset_mode="SameStep"` it does so at once, and with `"Disabled"` only on `reset`. For
+    speed, the simulator and the replay keep objects and texts out of their batched info.
+    `episodes[i].info()` has all of it.
     """
 
     metadata = TaskEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -55,6 +58,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
 
     @property
     def episodes(self) -> Episodes:
+        """The episodes that are under way."""
         if self._episodes is None:
             raise ConfigError("No episode has begun. Call reset() first.")
         return self._episodes
@@ -92,6 +96,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
         return episodes.observations(), _flagged(episodes.infos(), where)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        """Take one action in each episode, and return Gymnasium's five values as batches."""
         before, everyone = self.episodes, np.ones(self.num_envs, bool)
         if isinstance(actions, str) or _length(actions) != self.num_envs:
             raise ConfigError(f"step() takes a list of {self.num_envs} actions.")
@@ -113,12 +118,15 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], Generic[Single]):
         return observations, rewards, ended & ~truncated, truncated, infos
 
     def action_masks(self) -> Flags:
+        """Return a row for each episode, which is true for the actions that are allowed."""
         return self.episodes.masks()
 
     def render(self) -> Any:
+        """Return a description of each episode as text."""
         return tuple(self.episodes[i].render() for i in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the single environment that the episodes share."""
         self.single.close()
 
     def _renew(self, episodes: Episodes, where: Flags) -> Episodes:
@@ -169,22 +177,32 @@ def _flagged(infos: Info, where: Flags) -> Info:
 
 
 class GEOVectorEnv(TaskVectorEnv[GEOEnv]):
+    """The vector form of `GEOEnv`."""
+
     single_form = GEOEnv
 
 
 class SimVectorEnv(TaskVectorEnv[SimEnv]):
+    """The vector form of `SimEnv`."""
+
     single_form = SimEnv
 
 
 class ReplayVectorEnv(TaskVectorEnv[ReplayEnv]):
+    """The vector form of `ReplayEnv`."""
+
     single_form = ReplayEnv
 
 
 class EditVectorEnv(TaskVectorEnv[EditEnv]):
+    """The vector form of `EditEnv`."""
+
     single_form = EditEnv
 
 
 class TextVectorEnv(TaskVectorEnv[TextEnv]):
+    """The vector form of `TextEnv`."""
+
     single_form = TextEnv
 
 

@@ -21,16 +21,29 @@ _SPARE_REPEATS = 8
 
 
 class FidelitySettings(Settings):
+    """The settings of the check that a rewrite keeps to the original's facts."""
+
     action: Literal["report", "penalise", "reject"] = "report"
-    # A share, taken from the reward of each unfaithful rewrite.
+    """What happens to an unfaithful rewrite. With `report` it is scored as usual. With `penalise`
+    it loses `penalty` from its reward. With `reject` the text stays as it was, and no engine call
+    is made.
+    """
     penalty: NonNegativeFloat = 0.2
-    # Whether a rewrite may leave out facts and claims of the original.
+    """The share that `penalise` takes from the reward of each unfaithful rewrite."""
     allow_dropped: bool = False
-    # None switches a model off.
+    """Whether a rewrite may leave out facts and claims of the original. They are still listed."""
     entailment: str | None = DEFAULT_ENTAILMENT
+    """The NLI cross-encoder that tests whether the original supports each new sentence. `null`
+    turns that test off.
+    """
     min_support: float = Field(default=0.5, gt=0, lt=1)
+    """The probability of entailment that a sentence needs in order to count as supported."""
     bertscore: str | None = DEFAULT_ENCODER
-    bertscore_layer: PositiveInt | None = None  # None is the last
+    """The encoder that computes BERTScore, which is reported but decides nothing. `null` turns it
+    off.
+    """
+    bertscore_layer: PositiveInt | None = None
+    """The layer of that encoder that BERTScore reads. If unset, it is the last."""
 
     @model_validator(mode="before")
     @classmethod
@@ -43,20 +56,27 @@ class FidelitySettings(Settings):
 
 
 FidelitySpec = FidelitySettings | Mapping[str, Any] | str
+"""Anything that sets up the fidelity check: an action's name, or its settings."""
 
 
 @dataclass(frozen=True)
 class Fidelity:
-    """BERTScore plays no part in `faithful`: one changed number barely moves it."""
+    """What the fidelity check found when it compared a rewrite with its original."""
 
     faithful: bool
+    """Whether the rewrite passed the check."""
     added: Facts
+    """The facts that only the rewrite has."""
     dropped: Facts
+    """The facts that only the original has."""
     claims: tuple[Claim, ...]
+    """The statements that are doubtful or lost, each with its verdict."""
     bertscore: float | None
+    """BERTScore-F1. It plays no part in `faithful`, as a changed number barely moves it."""
 
     @property
     def problems(self) -> list[str]:
+        """A line of text for each fact and claim that the check found."""
         return [
             *(f"added {fact.kind}: {fact.text}" for fact in self.added),
             *(f"dropped {fact.kind}: {fact.text}" for fact in self.dropped),
@@ -65,6 +85,8 @@ class Fidelity:
 
 
 class FidelityChecker:
+    """Checks whether a rewrite invents, changes or drops facts of its original."""
+
     def __init__(
         self, settings: FidelitySpec = "report", cache: CacheLocation | CallCache = None
     ) -> None:
@@ -76,7 +98,7 @@ class FidelityChecker:
         )
 
     def check(self, original: str, rewrite: str, known: str = "") -> Fidelity:
-        """`known` holds further true statements, which the rewrite may use."""
+        """Compare a rewrite with its original. It may also use the true statements in `known`."""
         added, dropped = compare_facts(original, rewrite, known)
         evidence, settings = f"{original}\n\n{known}", self.settings
         claims = _stuffing(evidence, rewrite)
@@ -92,6 +114,7 @@ class FidelityChecker:
         return Fidelity(faithful, added, dropped, claims, self.bertscore(original, rewrite))
 
     def bertscore(self, original: str, rewrite: str) -> float | None:
+        """Return the BERTScore-F1 of two texts, or `None` if that is turned off."""
         return self._bertscore.f1(original, rewrite) if self._bertscore else None
 
 

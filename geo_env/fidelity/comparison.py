@@ -14,7 +14,10 @@ Facts = tuple[Fact, ...]
 
 
 def compare_facts(original: str, rewrite: str, known: str = "") -> tuple[Facts, Facts]:
-    """Added and dropped. What `known` says may be added, and need not be."""
+    """Return the facts that a rewrite adds, and those that it drops.
+
+    A fact that `known` states does not count as added.
+    """
     before, after = _read(original), _read(rewrite)
     return _lacking(after, before.vouched | _read(known).vouched), _lacking(before, after.vouched)
 

@@ -30,9 +30,12 @@ _FRAMING_WORDS = 2  # beyond the original's, that a heading may have
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement that the fidelity check objects to, with the reason as its `verdict`."""
+
     verdict: Literal["contradicted", "unsupported", "dropped", "repeated", "translated"]
     text: str
-    support: float = 0.0  # the best probability of entailment
+    support: float = 0.0
+    """The highest probability of entailment that was found for it."""
 
 
 def doubtful_claims(

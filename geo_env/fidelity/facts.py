@@ -10,6 +10,8 @@ Kind = Literal["number", "date", "quotation", "url", "source"]
 
 @dataclass(frozen=True)
 class Fact:
+    """A number, date, quotation, URL or named source that was found in a text."""
+
     kind: Kind
     text: str
 

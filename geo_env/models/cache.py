@@ -39,7 +39,10 @@ def default_cache_folder() -> Path:
 
 
 class CallCache:
-    """JSON values by key. With `False` for a folder, they last only as long as this object."""
+    """Stores the results of model calls on disk, as JSON values by key.
+
+    With `False` for a folder, they last only as long as this object.
+    """
 
     def __init__(self, folder: CacheLocation = None) -> None:
         if folder is None or folder is True:
@@ -52,9 +55,11 @@ class CallCache:
 
     @staticmethod
     def at(location: "CacheLocation | CallCache") -> "CallCache":
+        """Return the cache in a folder, or the given cache itself."""
         return location if isinstance(location, CallCache) else CallCache(location)
 
     def get(self, key: str) -> Any | None:
+        """Return the value that is stored under a key, or `None`."""
         with self._database() as database:
             query = "SELECT CAST(value AS BLOB) FROM calls WHERE key = ?"
             row = database.execute(query, (key,)).fetchone()
@@ -67,9 +72,11 @@ class CallCache:
             ) from error
 
     def put(self, key: str, value: Any) -> None:
+        """Store a value, unless its key already has one."""
         self.put_all({key: value})
 
     def put_all(self, values: dict[str, Any]) -> None:
+        """Store several values at once, except where a key already has one."""
         rows = [(key, json.dumps(value)) for key, value in values.items()]
         with self._database() as database:
             database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
@@ -77,7 +84,7 @@ class CallCache:
     def compute_missing(
         self, identity: str, inputs: Sequence[Any], compute: Callable[[list[Any]], list[Any]]
     ) -> list[Any]:
-        """One value for each input, from a single call to `compute` for those not yet stored."""
+        """Return a value for each input, calling `compute` once for all not yet stored."""
         keys = [fingerprint(identity, item) for item in inputs]
         values = {key: self.get(key) for key in dict.fromkeys(keys)}
         missing = {k: item for k, item in zip(keys, inputs, strict=True) if values[k] is None}
@@ -88,7 +95,7 @@ class CallCache:
         return [values[key] for key in keys]
 
     def count(self) -> int:
-        """The number of calls that are stored."""
+        """Return the number of calls that are stored."""
         with self._database() as database:
             return int(database.execute("SELECT count(*) FROM calls").fetchone()[0])
 
@@ -105,6 +112,7 @@ class CallCache:
         return removed
 
     def close(self) -> None:
+        """Close the connection to the database."""
         if self._connection is not None:
             self._connection.close()
             self._connection = None

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Usage:
+    """The numbers of calls and tokens that were paid for, and that the cache answered."""
+
     paid_calls: int = 0
     cached_calls: int = 0
     paid_tokens: int = 0
@@ -31,7 +33,7 @@ class Obtained(NamedTuple):
 
 
 class ModelClient:
-    """Looks in the run's journal, then in the cache, and only then asks the model."""
+    """Asks a language model, unless the run's journal or the cache has the reply."""
 
     def __init__(
         self, model: LanguageModel, cache: CallCache, account: Account | None = None
@@ -41,18 +43,20 @@ class ModelClient:
 
     @property
     def usage(self) -> Usage:
+        """The calls and tokens that were paid for or found in the cache so far."""
         paid = self.account.ledger.paid(self.account.name)
         cached_calls, cached_tokens = self._calls - paid.calls, self._tokens - paid.tokens
         return Usage(paid.calls, max(0, cached_calls), paid.tokens, max(0, cached_tokens))
 
     def generate(self, requests: Sequence[Request]) -> list[Completion]:
+        """Return a completion for each request."""
         return self.read(requests, lambda _, completion: completion)
 
     def read(self, requests: Sequence[Request], reader: Callable[[int, Completion], T]) -> list[T]:
-        """What `reader` makes of each request's position and completion.
+        """Return what `reader` makes of each request's position and completion.
 
-        Completions are read and stored as they arrive, while the model works on the rest. One
-        that `reader` refuses with a ModelError is not stored, so that asking again can help.
+        Completions are read and stored as they arrive, while the model works on the rest. One that
+        `reader` refuses with a ModelError is not stored, so that asking again can help.
         """
         positions: dict[str, list[int]] = {}
         for position, request in enumerate(requests):

@@ -24,10 +24,12 @@ class Request:
 
     @property
     def text(self) -> str:
+        """The system message and the user's message as one string."""
         return f"{self.system}\n{self.prefix}{self.prompt}"
 
     @property
     def messages(self) -> list[dict[str, str]]:
+        """The request as a list of chat messages."""
         return [
             {"role": "system", "content": self.system},
             {"role": "user", "content": self.prefix + self.prompt},
@@ -36,27 +38,38 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """One text that a language model wrote."""
+
     text: str
-    cut_off: bool  # it ran into the token limit
-    filtered: bool = False  # the provider refused the prompt, or withheld the text
+    cut_off: bool
+    """Whether the reply ran into the token limit."""
+    filtered: bool = False
+    """Whether the provider refused the prompt, or withheld the text."""
 
 
 @dataclass(frozen=True)
 class Completion:
-    replies: tuple[Reply, ...]  # exactly `n`
+    """A model's replies to one request, and what they cost."""
+
+    replies: tuple[Reply, ...]
+    """Exactly as many replies as the request's `n` asked for."""
     prompt_tokens: int
     reply_tokens: int
-    calls: int = 1  # more where a server had to be asked again
+    calls: int = 1
+    """The number of calls that it took, which is above 1 if a server had to be asked again."""
 
     @property
     def tokens(self) -> int:
+        """The number of tokens in the prompt and the replies together."""
         return self.prompt_tokens + self.reply_tokens
 
 
 class LanguageModel(Protocol):
+    """The interface of a back end, which runs a model in process or on a server."""
+
     @property
     def name(self) -> str:
-        """For people."""
+        """The model's name, as reports and messages show it."""
 
     @property
     def identity(self) -> str:
@@ -66,7 +79,8 @@ class LanguageModel(Protocol):
     def context_length(self) -> int:
         """The most tokens that prompt and reply may have together."""
 
-    def count_tokens(self, text: str) -> int: ...
+    def count_tokens(self, text: str) -> int:
+        """Return the number of tokens in a text, or on a server an estimate of it."""
 
     def complete(
         self, requests: Sequence[Request], account: Account

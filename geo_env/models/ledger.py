@@ -19,10 +19,12 @@ class Cost(NamedTuple):
 
 
 class Ledger:
-    """A call starts only if the most that it can cost fits the limits. Threads may share it.
+    """Counts the calls and tokens that are paid for, and holds them to limits.
 
-    With an open journal, it counts what earlier attempts at the same run paid. Its calls also
-    count in the ledger that it is `within`, as an entrant's do in that of its benchmark.
+    A call starts only if the most that it can cost fits the limits. Threads may share a ledger.
+
+    With an open journal, it counts what earlier attempts at the same run paid. Its calls also count
+    in the ledger that it is `within`, as an entrant's do in that of its benchmark.
     """
 
     def __init__(
@@ -38,13 +40,15 @@ class Ledger:
         self._changed = threading.Condition()
 
     def restore(self) -> None:
+        """Read from the journal what earlier attempts at this run paid."""
         self._paid = {name: Cost(*cost) for name, cost in (self.journal.get(_KEY) or {}).items()}
 
     def paid(self, account: str) -> Cost:
+        """Return the calls and tokens that an account has paid for."""
         return self._paid.get(account, Cost())
 
     def spend(self, account: str, tokens: int) -> None:
-        """Count one call."""
+        """Count one call and its tokens against an account."""
         with self._changed:
             before = self.paid(account)
             self._paid[account] = Cost(before.calls + 1, before.tokens + tokens)
@@ -71,13 +75,16 @@ class Ledger:
 
     @contextmanager
     def holding_batch(self, most_tokens: Sequence[int]) -> Iterator[int]:
-        """For a model that makes its calls together. It yields how many of them it may make."""
+        """Reserve the cost of a batch of calls, and yield how many of them may be made."""
         count, outer = self.affordable(most_tokens), self._within
         with outer.holding_batch(most_tokens[:count]) if outer else nullcontext(count) as count:
             yield count
 
     def affordable(self, most_tokens: Iterable[int]) -> int:
-        """How many of these calls, from the first on, may be made together. At least one."""
+        """Return how many of these calls, from the first on, may be made together.
+
+        If not even the first fits the limits, it raises `SpendingLimitError`.
+        """
         count = total = 0
         for tokens in most_tokens:
             if not self._fits(count + 1, total + tokens):
@@ -110,9 +117,10 @@ class Account:
     ledger: Ledger = field(default_factory=Ledger)
 
     def spend(self, tokens: int) -> None:
+        """Count one call that has been made, and its tokens."""
         self.ledger.spend(self.name, tokens)
 
     def charge(self, tokens: int = 0) -> None:
-        """For a user's own model, before each call: count it, or raise SpendingLimitError."""
+        """Count a call of your own model before you make it, or raise `SpendingLimitError`."""
         with self.ledger.holding(tokens):
             self.spend(tokens)

@@ -17,7 +17,10 @@ _open_models: WeakValueDictionary[str, LanguageModel] = WeakValueDictionary()
 
 
 def open_model(settings: ModelSettings) -> LanguageModel:
-    """Weights are loaded on the first call that the cache cannot answer."""
+    """Return the back end that runs the model of these settings.
+
+    Weights are loaded on the first call that the cache cannot answer.
+    """
     if is_server_url(settings.model):
         from geo_env.models.server_backend import ServerModel
 

@@ -19,6 +19,7 @@ from pydantic import (
 from geo_env.settings import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+"""The small language model that is the default engine and rewriter."""
 
 # Arguments of vllm.LLM that only decide how fast replies come.
 VLLM_PACING = {
@@ -53,48 +54,75 @@ def is_server_url(model: Any) -> bool:
 
 
 class ModelSettings(Settings):
+    """The settings of a language model, whether it runs in process or on a server."""
+
     model_config = ConfigDict(hide_input_in_errors=True)  # it may be a misplaced key
 
-    # A name on the Hub, a folder, or the URL of an OpenAI-compatible server.
     model: str = DEFAULT_MODEL
-    # "auto" is CTranslate2 on a CPU, and transformers elsewhere.
+    """A name on the Hugging Face Hub, a folder, or the URL of an OpenAI-compatible server."""
     backend: Literal["auto", "ctranslate2", "transformers", "vllm"] = "auto"
+    """The library that runs the model: `ctranslate2`, `transformers` or `vllm`. With `auto` it is
+    CTranslate2 (in int8) on a CPU, and transformers elsewhere.
+    """
     device: str = "auto"
-    # Of the weights on transformers. "auto" is float32, or on CUDA the GPU's own 16-bit type.
+    """Where the model runs: `auto`, `cpu`, `mps` or `cuda:N`."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    # Use less of the context than the model has.
+    """The type of the weights with transformers: `float32`, `bfloat16` or `float16`. With `auto` it
+    is float32, or on CUDA the GPU's own 16-bit type.
+    """
     context_length: PositiveInt | None = None
-    # Requests decoded together: by default 4 with transformers, and 1 with CTranslate2, where
-    # more makes a reply depend on its neighbours.
+    """The most tokens in a prompt and its reply. Set it to use less than the model has. If neither
+    you nor a server states it, 4096 is assumed there, with a warning.
+    """
     batch_size: PositiveInt | None = None
-    # CTranslate2: processes, by default one a core, up to four.
+    """The number of requests that are decoded together. If unset, it is 4 with transformers and 1
+    with CTranslate2, where a larger batch makes a reply depend on its neighbours.
+    """
     workers: PositiveInt | None = None
-    # More arguments for vllm.LLM, such as tensor_parallel_size.
+    """The number of CTranslate2 processes, each with a copy of the weights. If unset, there is one
+    for each core, up to four.
+    """
     vllm: dict[str, JsonValue] = Field(default_factory=dict)
+    """More arguments for `vllm.LLM`, such as `tensor_parallel_size`."""
 
-    # The rest is for servers. The model's name there, needed unless the server lists just one.
     served_model: str | None = None
-    # The environment variable that holds the key. Without it no key is sent.
+    """The model's name on the server. It is needed unless the server lists exactly one model."""
     api_key_env: str | None = None
-    # Requests under way at once.
+    """The name of the environment variable that holds the API key. Without it, no key is sent."""
     concurrency: PositiveInt = 32
-    # Seconds to wait for a reply, and further attempts after a fault that may pass.
+    """The most requests that are under way at once. The engine and the rewriter each have their own
+    limit.
+    """
     timeout: PositiveFloat = 300
+    """The number of seconds to wait for a reply."""
     retries: NonNegativeInt = 6
-    # The most samples to ask for in one request, for servers that refuse a larger `n`.
+    """How many more times a request is tried after a fault that may pass."""
     max_n: PositiveInt | None = None
-    # Hosted reasoning models want the other name for the limit, and refuse some fields.
+    """The most samples to ask for in one request, for servers that refuse a larger `n`. The rest
+    follow in further requests.
+    """
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    """The name under which the limit on a reply is sent. Hosted reasoning models want
+    `max_completion_tokens`.
+    """
     omit: tuple[Literal["max_tokens", "seed", "temperature"], ...] = ()
-    # "plain" samples by temperature alone, as in this process. "server" leaves top_p, top_k and
-    # the penalties to the server.
+    """The fields that are not sent, for models that refuse them: any of `max_tokens`, `seed` and
+    `temperature`.
+    """
     sampling: Literal["plain", "server"] = "plain"
-    # Added to every reply's limit, since reasoning counts against it.
+    """With `plain`, the server is told to sample by temperature alone, as local models do. With
+    `server`, it keeps its own `top_p`, `top_k` and penalties.
+    """
     reasoning_tokens: NonNegativeInt = 0
-    # More fields for every request, such as reasoning_effort.
+    """The tokens that a model may spend on reasoning. They are added to every reply's limit, and
+    reserved from a known context length.
+    """
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    # Fail when the server reports fewer tokens than a prompt can have.
+    """More fields to send with every request, such as `reasoning_effort`."""
     detect_cut_prompts: bool = True
+    """Whether to fail when the server reports so few prompt tokens that it must have cut the
+    prompt. Turn it off for a server that under-reports them.
+    """
 
     @field_validator("model")
     @classmethod

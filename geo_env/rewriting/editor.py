@@ -31,12 +31,16 @@ class Ranker(Protocol):
 
 
 class EditorSettings(EditLimits):
+    """The settings of the editor."""
+
     model: Literal["editor"] = "editor"
+    """The name that selects the editor as the rewriter."""
     ranker: str = DEFAULT_RANKER
+    """The cross-encoder that rates how relevant each fact and sentence is to the query."""
 
 
 class Editor:
-    """It adds a fact as the owner wrote it, or drops a sentence, and changes no word."""
+    """A rewriter that adds one of the owner's facts or drops a sentence, and changes no word."""
 
     name = "editor"
 
@@ -48,10 +52,14 @@ class Editor:
         self._warned: set[str] = set()
 
     def page(self, task: Task) -> Page:
+        """Return a task's page before any edit."""
         return Page(self._slots(task))
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
-        """A request has no rivals and no history, so its document counts as an original."""
+        """Make the edit that each request's rule favours.
+
+        A request has no rivals and no history, so its document counts as an original.
+        """
         require_rules([request.strategy for request in requests])
         rewrites = []
         for request in requests:

@@ -9,30 +9,40 @@ from geo_env.errors import ModelError
 from geo_env.strategies import Strategy
 
 Failure = Literal["empty", "cut_off", "not_a_document", "unfaithful", "filtered"]
+"""The reasons for which a rewrite can fail."""
 
 
 @dataclass(frozen=True)
 class RewriteRequest:
+    """Asks a rewriter to apply one strategy to a document."""
+
     query: str
     document: str
     strategy: Strategy
     seed: int
-    facts: str = ""  # true statements, which the rewrite may use
+    facts: str = ""
+    """True statements that the rewrite may use, with one on each line."""
 
 
 @dataclass(frozen=True)
 class Rewrite:
-    text: str  # the document as it was, if the rewrite failed
+    """The result of a rewrite: the new text, or the reason why there is none."""
+
+    text: str
+    """The new document, or the document as it was if the rewrite failed."""
     failure: Failure | None = None
 
 
 @runtime_checkable
 class Rewriter(Protocol):
+    """The interface of a rewriter, which applies strategies to documents."""
+
     @property
     def name(self) -> str:
-        """Stands beside every result."""
+        """The name that reports show beside every result."""
 
-    def rewrite(self, requests: Sequence[RewriteRequest]) -> Sequence[Rewrite]: ...
+    def rewrite(self, requests: Sequence[RewriteRequest]) -> Sequence[Rewrite]:
+        """Return one `Rewrite` for each request."""
 
 
 def rewrites_of(rewriter: Rewriter, requests: Sequence[RewriteRequest]) -> Sequence[Rewrite]:

@@ -21,11 +21,16 @@ LONG_SENTENCE, MUCH_ROOM = 50, 100
 
 
 class EditLimits(Settings):
-    # A task with more offers its most relevant facts, and its least relevant sentences.
+    """The limits on the edits of a page."""
+
     fact_slots: int = Field(default=8, ge=1, le=64)
+    """The most facts that are on offer. A task that has more offers the most relevant."""
     sentence_slots: int = Field(default=8, ge=1, le=64)
-    # How far the page may grow.
+    """The most sentences that are offered for dropping. A page that has more offers the least
+    relevant.
+    """
     spare_words: NonNegativeInt = 25
+    """The number of words by which the page may grow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +81,25 @@ class Page:
 
     @property
     def rows(self) -> Array:
+        """The features of the slots, with one row for each, as an observation holds them."""
         return self._surveyed[0]
 
     @property
     def words_left(self) -> int:
+        """The number of words by which the page may still grow."""
         return int(self._surveyed[1])
 
     @property
     def allowed(self) -> NDArray[np.bool_]:
+        """A flag for each slot, which is true if its edit may be made now."""
         return self.rows[:, ALLOWED] > 0
 
     @property
     def text(self) -> str | None:
-        """Each fact is a paragraph, so that its place cannot change how sentences are split."""
+        """The page with its edits, or `None` if the task has no text.
+
+        Each fact is a paragraph, so that its place cannot change how sentences are split.
+        """
         if (body := self.slots.document) is None or not self.edits:
             return body
         first = self.slots.limits.fact_slots
@@ -101,16 +112,19 @@ class Page:
         return "\n\n".join([*added, body.strip()])
 
     def after(self, slot: int) -> "Page":
+        """Return the page after the edit in one more slot."""
         return Page(self.slots, (*self.edits, int(slot)))
 
     def adds(self, slot: int) -> bool:
+        """Return whether a slot adds a fact, rather than dropping a sentence."""
         return slot < self.slots.limits.fact_slots
 
     def name(self, slot: int) -> str:
-        """With the number of its action."""
+        """Return the name of a slot's edit, such as `add_3`, with the number of its action."""
         return f"{'add' if self.adds(slot) else 'drop'}_{slot + 1}"
 
     def sentence(self, slot: int) -> str | None:
+        """Return the fact or sentence in a slot, or `None` if the task has no text."""
         if (document := self.slots.document) is None:
             return None
         if self.adds(slot):
@@ -118,7 +132,7 @@ class Page:
         return document[slice(*self.slots.spans[slot - self.slots.limits.fact_slots])]
 
     def choose(self, rule: EditRule | None) -> int | None:
-        """The allowed edit that the rule favours, if there is one. Ties go to the first."""
+        """Return the slot of the allowed edit that a rule favours, if any. Ties go to the first."""
         if rule is None:
             return None
         if (key := (rule.operation, rule.prefers)) not in self._chosen:

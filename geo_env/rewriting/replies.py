@@ -76,7 +76,7 @@ _prompt_sentences = lru_cache(maxsize=1024)(split_sentences)
 
 
 def extract_document(reply: Reply, original: str, query: str = "", prompt: str = "") -> Rewrite:
-    """The reply without chat around it, or `original` and the reason for keeping it.
+    """Take the document out of a model's reply, or say why the original must stay.
 
     Wording that the original itself has is content, however much it looks like chat.
     """

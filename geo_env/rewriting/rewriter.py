@@ -35,12 +35,21 @@ _MIN_DOCUMENT_TOKENS = 16
 
 
 class RewriterSettings(ModelSettings):
+    """The settings of a rewriter that is a language model."""
+
     temperature: NonNegativeFloat = 0.5
-    # A reply may have `max_growth` times the document's tokens, and `extra_tokens` more.
+    """The temperature at which rewrites are sampled."""
     max_growth: float = Field(default=1.6, ge=1)
+    """A reply may have this many times the document's tokens, plus `extra_tokens`. A rewrite that
+    reaches the limit fails as `cut_off`.
+    """
     extra_tokens: int = Field(default=64, ge=0)
+    """The tokens that a reply may have beyond `max_growth`. Room for the task's facts is added to
+    them.
+    """
 
     def ask(self, request: RewriteRequest, count: TokenCounter) -> Request:
+        """Build the prompt and the sampling parameters for one rewrite."""
         spare = self.extra_tokens + (count(request.facts) if request.facts else 0)
         return Request(
             system=_SYSTEM,
@@ -54,18 +63,23 @@ class RewriterSettings(ModelSettings):
 
 AnyRewriterSettings = RewriterSettings | EditorSettings | PluginSettings
 RewriterSpec = str | os.PathLike[str] | Mapping[str, Any] | AnyRewriterSettings | Rewriter
+"""Anything that names a rewriter: a name, URL or folder, its settings, or a `Rewriter`."""
 
 
 class LMRewriter:
+    """A rewriter in which a language model follows the strategy's prompt."""
+
     def __init__(self, client: ModelClient, settings: RewriterSettings) -> None:
         self.name = client.model.name
         self.model, self.client, self._settings = client.model, client, settings
 
     @property
     def usage(self) -> Usage:
+        """The calls and tokens that this rewriter has paid for or found in the cache."""
         return self.client.usage
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
+        """Return one `Rewrite` for each request."""
         return self.client.make(list(map(self.call, requests)))
 
     def call(self, request: RewriteRequest) -> Call[Rewrite]:
@@ -119,6 +133,7 @@ def _context(request: RewriteRequest, document: str) -> str:
 
 
 def rewriter_settings(spec: Any) -> AnyRewriterSettings:
+    """Turn a rewriter's name or a mapping into checked settings, without opening it."""
     if hasattr(spec, "rewrite") or callable(spec):
         raise ConfigError("Your own rewriter is an object with a `name` and `rewrite(requests)`.")
     if isinstance(spec, str | os.PathLike):
@@ -133,6 +148,7 @@ RewriterField = Annotated[AnyRewriterSettings, BeforeValidator(rewriter_settings
 
 
 def open_rewriter(spec: RewriterSpec, cache: CallCache, account: Account | None = None) -> Rewriter:
+    """Return the rewriter that `spec` names. Its paid calls are charged to `account`."""
     if isinstance(spec, Rewriter):
         check_methods(spec, "rewrite")
         return spec

@@ -10,24 +10,26 @@ from geo_env.scoring.citations import MAX_SOURCES, CitedSentence, check_n_source
 from geo_env.scoring.sentences import count_words
 
 Metric = Literal["word", "pos", "overall"]
+"""The ways to measure a share: by cited words, by their position, or by both."""
 Uncited = Literal["zero", "uniform"]
+"""What the sources get of an answer that cites nothing: zero, or an even split."""
 
 
 @dataclass(frozen=True)
 class Impressions:
-    """One share for each source, under each metric. The shares of a cited answer sum to 1."""
+    """The sources' shares of one answer, under each metric. If it cites any, they sum to 1."""
 
     word: tuple[float, ...]
-    """By the words that cite the source (Eq. 16)."""
+    """The shares by the number of words in the sentences that cite each source (Eq. 16)."""
     pos: tuple[float, ...]
-    """By how early those sentences come (Eq. 17)."""
+    """The shares by how early those sentences come (Eq. 17)."""
     overall: tuple[float, ...]
-    """By both (Eq. 18)."""
+    """The shares by both words and position (Eq. 18)."""
     cited: bool
     """Whether the answer cites any source."""
 
     def among(self, n_sources: int, uncited: Uncited) -> "Impressions":
-        """The same, with a share for each of `n_sources`."""
+        """Return these impressions, filled up to a share for each of `n_sources` sources."""
         check_n_sources(n_sources)
         if uncited not in get_args(Uncited):
             raise ConfigError(f"uncited is {uncited!r}. Use 'zero' or 'uniform'.")
@@ -52,7 +54,10 @@ def impressions(answer: str, n_sources: int, uncited: Uncited = "zero") -> Impre
 def score_sentences(
     sentences: Sequence[CitedSentence], n_sources: int, uncited: Uncited = "zero"
 ) -> Impressions:
-    """Eq. 16-18, normalised over the sources. Uncited sentences still take up a position."""
+    """Return each source's share of an answer that is already split into sentences.
+
+    This is Eq. 16-18, normalised over the sources. Uncited sentences still take up a position.
+    """
     return score_cited(sentences).among(n_sources, uncited)
 
 

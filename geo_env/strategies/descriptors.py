@@ -8,6 +8,8 @@ from geo_env.strategies.genotype import Genotype, Tone
 
 
 class Descriptors(NamedTuple):
+    """The twelve properties of a strategy that decide its cell in the archive."""
+
     strategy_type: str
     output_schema: str
     has_self_check: bool
@@ -17,13 +19,18 @@ class Descriptors(NamedTuple):
     has_prelude: bool
     has_post_check: bool
     tone_bucket: str
-    constraint_strength: int  # 0 to 3, for 0, 1-2, 3-4 and more rules
+    constraint_strength: int
+    """This is 0, 1, 2 or 3, for no rules, 1 or 2, 3 or 4, and more."""
     length_policy: str
-    reasoning_steps_bucket: int  # 0 to 2, for 0, 1-2 and more steps
+    reasoning_steps_bucket: int
+    """This is 0, 1 or 2, for no steps, 1 or 2, and more."""
 
 
 def describe(genotype: Genotype) -> Descriptors:
-    """An edit rule's type is its operation, and its schema the features that it looks at."""
+    """Return the descriptors of a genotype, which decide its cell in the archive.
+
+    An edit rule's type is its operation, and its schema is the features that it looks at.
+    """
     kind, schema = genotype.strategy_type, str(genotype.format.output_schema)
     if rule := genotype.edit:
         kind, schema = rule.operation, "+".join(FEATURES[LEANINGS[p].feature] for p in rule.prefers)

@@ -51,9 +51,14 @@ def _in_order(preferences: tuple[Preference, ...]) -> tuple[Preference, ...]:
 
 
 class EditRule(Settings):
+    """A rule by which the editor picks a fact to add, or a sentence to drop."""
+
     operation: Operation
+    """Whether the rule adds a fact or drops a sentence."""
     prefers: Annotated[tuple[Preference, ...], AfterValidator(_in_order)] = ()
+    """Up to four properties that the rule favours, such as `relevant` or `short`."""
 
     @property
     def name(self) -> str:
+        """The operation and the preferences, joined by underscores."""
         return "_".join([self.operation, *self.prefers])

@@ -21,49 +21,88 @@ ADD_STATISTICS = "Add statistics, with numbers and percentages"
 
 
 class Instruction(Settings):
+    """The part of a genotype that says what the rewriter is to do."""
+
     goal: Phrase
+    """What the rewrite is to achieve."""
     role: Phrase | None = None
+    """The role that the rewriter is asked to take, if any."""
     scope: Scope = "whole"
+    """How much may change: the wording, the sentences, or the whole document."""
 
 
 class Constraints(Settings):
+    """The part of a genotype that says what a rewrite must obey."""
+
     rules: tuple[Phrase, ...] = ()
+    """The rules that the rewriter must follow."""
     length: LengthPolicy = "free"
+    """How long the rewrite should be beside the original."""
     no_fabrication: bool = True
+    """Whether the rewriter is told to invent nothing."""
 
 
 class Reasoning(Settings):
+    """The part of a genotype that says how the rewriter is to go about its work."""
+
     steps: tuple[Phrase, ...] = ()
+    """The steps that the rewriter is to think through."""
     self_check: bool = False
+    """Whether the rewriter is told to check each claim against the original."""
     conflict_resolution: Phrase | None = None
+    """What to do when aims conflict, if anything is said of it."""
 
 
 class Format(Settings):
+    """The part of a genotype that says how the rewrite is laid out."""
+
     output_schema: OutputSchema = "prose"
+    """The form of the text, such as prose or bullets."""
     code_block: bool = False
+    """Whether the reply is to be put in a code block."""
     prelude: Phrase | None = None
+    """What the rewrite is to open with, if anything."""
     post_check: Phrase | None = None
+    """A last check that the rewriter is to make, if any."""
 
 
 class Tone(Settings):
+    """The part of a genotype that says how the rewrite should sound."""
+
     style: tuple[Phrase, ...] = ()
+    """Words that describe the style."""
     assertive: bool = False
+    """Whether the text should sound assertive."""
     technicality: Technicality = "medium"
+    """How technical the language should be."""
     simple: bool = False
+    """Whether the language should be simple."""
 
 
 class Genotype(Settings):
+    """A strategy's content, in parts that evolution can change one at a time."""
+
     strategy_type: Phrase = "custom"
+    """A label for the kind of strategy."""
     instruction: Instruction
+    """What the rewriter is to do."""
     constraints: Constraints = Constraints()
+    """What the rewrite must obey."""
     reasoning: Reasoning = Reasoning()
+    """How the rewriter is to go about its work."""
     format: Format = Format()
+    """How the rewrite is laid out."""
     tone: Tone = Tone()
+    """How the rewrite should sound."""
     edit: EditRule | None = None
+    """The edit rule, if this is a strategy for the editor."""
 
     @classmethod
     def of_rule(cls, rule: EditRule) -> "Genotype":
-        """Its goal is the same for all rules, so that the rule alone tells them apart."""
+        """Return the genotype of an edit rule.
+
+        Its goal is the same for all rules, so that the rule alone tells them apart.
+        """
         return cls(strategy_type="edit", instruction=Instruction(goal="Make one edit"), edit=rule)
 
     @model_serializer(mode="wrap")
@@ -73,12 +112,16 @@ class Genotype(Settings):
 
     @property
     def invents_facts(self) -> bool:
+        """Whether it invites made-up statistics, quotations or sources."""
         asked = {self.instruction.goal, *self.constraints.rules}
         seeking = asked & {CITE_SOURCES, ADD_QUOTATION, ADD_STATISTICS}
         return bool(seeking) or not self.constraints.no_fabrication
 
     def traits(self) -> tuple[str, ...]:
-        """Each field that is set, and each item of a list. The type is a label, and no trait."""
+        """Return a name for each field that is not at its default, and each item of a list.
+
+        `strategy_type` is only a label, and is no trait.
+        """
         genes = self.model_dump(exclude_defaults=True, exclude={"strategy_type"})
         return tuple(
             f"{gene}.{name}={item}"
@@ -88,7 +131,7 @@ class Genotype(Settings):
         )
 
     def without(self, traits: Collection[str]) -> "Genotype":
-        """With these traits back at their defaults. The goal and the operation have none."""
+        """Return a copy with these traits back at their defaults. Goal and operation stay."""
         values = self.model_dump(exclude_defaults=True)
         for gene in values.keys() - {"strategy_type"}:
             for name, value in list(values[gene].items()):

@@ -19,9 +19,11 @@ PoolSource = str | os.PathLike[str] | Sequence[Strategy]
 
 
 def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[Strategy, ...]:
-    """The "seeds", the seed rules "edits", given strategies, or the best of a stored archive.
+    """Return a pool of strategies, from a name, a list or a stored archive.
 
-    The file may be the paper's authors' `strategies.json`.
+    `source` is `"seeds"`, `"edits"` for the seed rules, a list of strategies, a run folder or an
+    archive file. The file may be the `strategies.json` that AgenticGEO's authors released.
+
     `size` keeps the first so many. For an archive it defaults to the size that its run used.
     """
     if isinstance(source, str | os.PathLike):
@@ -42,6 +44,7 @@ def load_pool(source: PoolSource = "seeds", size: int | None = None) -> tuple[St
 
 
 def pool_fingerprint(pool: Sequence[Strategy]) -> str:
+    """Return a short hash of a pool's strategies and their order."""
     return fingerprint([strategy.id for strategy in pool])[:16]
 
 

@@ -37,11 +37,15 @@ _SEEDS = (
 
 
 def seed_strategies() -> tuple[Strategy, ...]:
-    """The seeds in the paper's order. The last three invent facts: see `invents_facts`."""
+    """Return the nine strategies that evolution starts from, in the paper's order.
+
+    The last three invite invented facts, as their `invents_facts` says.
+    """
     return _SEEDS
 
 
 def edit_strategy(operation: Operation, *prefers: Preference) -> Strategy:
+    """Return a strategy for the editor, as in `edit_strategy("add", "relevant")`."""
     rule = EditRule(operation=operation, prefers=prefers)
     return Strategy(name=rule.name, genotype=Genotype.of_rule(rule))
 
@@ -60,7 +64,7 @@ _EDIT_SEEDS = (
 
 
 def edit_seeds() -> tuple[Strategy, ...]:
-    """The editor's seeds. Each looks at one feature, which leaves evolution something to find."""
+    """Return the nine edit rules that evolution starts from, each with one preference."""
     return _EDIT_SEEDS
 
 

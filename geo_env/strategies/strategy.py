@@ -11,33 +11,44 @@ from geo_env.strategies.rendering import render_prompt, render_summary
 
 
 class Lineage(Settings):
-    parents: tuple[str, ...] = ()  # ids
-    operators: tuple[str, ...] = ()  # from the seed down, along the first parent
+    """The record of how a strategy was bred."""
+
+    parents: tuple[str, ...] = ()
+    """The ids of its parents."""
+    operators: tuple[str, ...] = ()
+    """The operators that led to it from a seed, along each first parent."""
     generation: NonNegativeInt = 0
+    """The number of generations since the seeds."""
 
 
 class Strategy(Settings):
-    """A genotype, with a name and a history."""
+    """A way to rewrite a document: a genotype with a name and a history."""
 
     name: str
+    """The name that reports and `info["applied"]` show."""
     genotype: Genotype
+    """What the strategy asks of the rewriter."""
     lineage: Lineage = Lineage()
+    """How the strategy was bred."""
 
     @property
     def id(self) -> str:
-        """The same for equal genotypes, whatever their names and histories."""
+        """A hash that is the same for equal genotypes, whatever their names and histories."""
         return _identify(self.genotype)
 
     @property
     def summary(self) -> str:
+        """A short description of the strategy, which is what critics read."""
         return render_summary(self.genotype)
 
     @property
     def prompt(self) -> str:
+        """The instruction that the rewriter gets."""
         return render_prompt(self.genotype)
 
     @property
     def descriptors(self) -> Descriptors:
+        """The properties that decide the strategy's cell in the archive."""
         return describe(self.genotype)
 
     @property

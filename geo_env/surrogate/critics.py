@@ -19,13 +19,17 @@ from geo_env.surrogate.edit_critic import EDIT_CRITIC_FILE, EditCritic
 from geo_env.surrogate.fast_critic import CRITIC_FILE, FastCritic
 
 CriticSpec = str | os.PathLike[str] | GainModel
+"""Anything that names a critic: a folder, `"module:factory"`, or a `GainModel`."""
 EVIDENCE_FILE = "evidence.npz"
 
 
 def open_critic(
     spec: CriticSpec, device: str = "auto", cache: CacheLocation | CallCache = None
 ) -> GainModel:
-    """`cache` is where a fast critic keeps the embeddings that it computes."""
+    """Return the critic in a run's or a critic's folder, or from `"module:factory"`.
+
+    `cache` is where a fast critic keeps the embeddings that it computes.
+    """
     if not isinstance(spec, str | os.PathLike):
         if not hasattr(spec, "predict"):
             raise ConfigError('critic must be a folder, "module:factory", or have `predict`.')
@@ -49,7 +53,7 @@ def open_critic(
 
 
 class Pessimistic:
-    """A critic's mean, less a multiple of its uncertainty."""
+    """Wraps a critic, and takes a multiple of its uncertainty from each prediction."""
 
     def __init__(self, critic: Any, multiple: float) -> None:
         if not hasattr(critic, "uncertainty"):
@@ -63,6 +67,7 @@ class Pessimistic:
     def predict(
         self, states: Sequence[State], strategies: Sequence[Strategy]
     ) -> NDArray[np.float64]:
+        """Return the lowered gains, with a row for each state and a column for each strategy."""
         margin = self._multiple * np.asarray(self._critic.uncertainty(states, strategies))
         return np.asarray(self._critic.predict(states, strategies) - margin)
 
@@ -70,7 +75,7 @@ class Pessimistic:
 def predict_shares(
     critic: GainModel, states: Sequence[State], strategies: Sequence[Strategy]
 ) -> NDArray[np.float64]:
-    """The share after each strategy, from 0 to 1: a row for each state."""
+    """Return the share that a critic expects after each strategy, with a row a state."""
     shares = states.shares if isinstance(states, Chains) else [state.share for state in states]
     if not getattr(critic, "takes_chains", False):
         states = list(states)

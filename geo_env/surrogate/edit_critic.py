@@ -38,7 +38,10 @@ def edit_inputs(rows: Any, fact_slots: int, share: float) -> Array:
 
 @dataclass(eq=False)
 class EditCritic:
-    """A ridge regression on what an observation says of an edit. It needs no model and no text."""
+    """A critic of edit rules, which needs no model and no text.
+
+    It is a ridge regression on the features of the edit that a rule makes.
+    """
 
     metric: Metric
     gram: Array
@@ -46,21 +49,26 @@ class EditCritic:
 
     @classmethod
     def fit_labels(cls, labels: Sequence[Labelled], metric: Metric = "overall") -> "EditCritic":
+        """Return a critic that is fitted to measured gains."""
         critic = EditCritic(metric, _RIDGE * np.eye(EDIT_INPUTS), np.zeros(EDIT_INPUTS))
         critic.learn(labels)
         return critic
 
     def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """A row for each state, a column for each rule. One that makes no edit gains 0."""
+        """Return the expected gains, with a row for each state and a column for each rule.
+
+        A rule that makes no edit gains 0.
+        """
         weights = np.linalg.solve(self.gram, self.cross)
         gains = [_inputs(state, strategies) @ weights for state in states]
         return np.reshape(gains, (len(states), len(strategies)))
 
     def describe(self, states: Sequence[State]) -> Array:
-        """For each state, a 1 and its share at about unit spread."""
+        """Return a row for each state, with a 1 and its share scaled to about unit spread."""
         return np.array([[1, 8 * (state.share - 0.2)] for state in states])
 
     def learn(self, batch: Sequence[Labelled]) -> FitError:
+        """Take in more measured gains, and return the error that it made on them before."""
         weights, squared = np.linalg.solve(self.gram, self.cross), []
         for labelled in batch:
             inputs, gains = _inputs(labelled.state, labelled.strategies), np.array(labelled.gains)
@@ -79,11 +87,13 @@ class EditCritic:
             self.gram, self.cross = self.gram + moments[:, :-1], self.cross + moments[:, -1]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the critic to a folder."""
         path, arrays = Path(folder).expanduser(), {"gram": self.gram, "cross": self.cross}
         write_arrays(path / EDIT_CRITIC_FILE, *_FORMAT, {"metric": self.metric}, arrays)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "EditCritic":
+        """Read a critic from the folder that `save` wrote."""
         with read_arrays(Path(folder).expanduser() / EDIT_CRITIC_FILE, *_FORMAT) as saved:
             return EditCritic(saved["metric"], saved["gram"], saved["cross"])
 

@@ -40,7 +40,9 @@ class FitError(NamedTuple):
 
 @dataclass(eq=False)
 class FastCritic:
-    """Frozen sentence embeddings, and heads that are bilinear in the state and the strategy.
+    """A small critic that predicts gains from sentence embeddings, and fits in closed form.
+
+    Its heads are ridge regressions that are bilinear in the state and the strategy.
 
     Make one with `fit` or `load`. The encoder is loaded only for a strategy or a task that comes
     without its embedding.
@@ -59,7 +61,7 @@ class FastCritic:
 
     @classmethod
     def fit(cls, recording: Recording, metric: Metric = "overall", seed: int = 0) -> "FastCritic":
-        """Train on the recording's training tasks, chains included."""
+        """Return a critic that is fitted to a recording's training tasks, chains included."""
         labels = list(recording.select("train").labels(metric))
         embeddings = dict(zip(recording.pool, recording.embeddings.astype(float), strict=True))
         return cls._fit(labels, embeddings, recording.layout, metric, seed)
@@ -68,7 +70,7 @@ class FastCritic:
     def of(
         cls, recording: str | os.PathLike[str] | Recording, metric: Metric, seed: int = 0
     ) -> "FastCritic":
-        """That of a recording. The built-in one's is fitted already."""
+        """Return the critic of a recording. That of the built-in one is fitted already."""
         if recording == "msmarco" and metric == "overall":
             return cls.load()
         return cls.fit(load_recording(recording), metric, seed)
@@ -82,7 +84,7 @@ class FastCritic:
         seed: int = 0,
         cache: CacheLocation | CallCache = None,
     ) -> "FastCritic":
-        """Train on gains that were measured in an environment with this layout."""
+        """Return a critic fitted to gains that were measured with this layout."""
         encoder = SentenceEncoder(layout.encoder, CallCache.at(cache))
         labels = [replace(each, state=_with_features(each.state, encoder)) for each in labels]
         pool = [*dict.fromkeys(s for each in labels for s in each.strategies + each.state.applied)]
@@ -130,27 +132,30 @@ class FastCritic:
         return cls(layout, metric, basis, weights, novelty, baseline, embeddings)
 
     def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """The expected change of share: a row for each state, a column for each strategy."""
+        """Return the expected gains, with a row for each state and a column for each strategy."""
         context, strategy, novelty = self._inputs(states, strategies)
         known = context @ self.weights.mean(axis=0) @ strategy.T
         return np.asarray(known + novelty @ self.novelty_weights.mean(axis=0))
 
     def uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """The heads' standard deviation. It is that of the expected gain, not of one rewrite's."""
+        """Return the standard deviation of each prediction among the heads.
+
+        It covers the expected gain, and not the luck of one rewrite.
+        """
         return np.asarray(self._outputs(*self._inputs(states, strategies)).std(axis=0))
 
     def describe(self, states: Sequence[State]) -> Array:
-        """For each state, a 1 and a few numbers of about unit spread: its share, and its topic."""
+        """Return a row for each state, with a 1 and a few numbers for its share and topic."""
         constant, numbers, topic, _ = self.basis.context(self._situations(states))
         return np.column_stack([constant, numbers[:, COMPARISONS], topic[:, :_TOPIC_AXES]])
 
     def baseline(self, state: State) -> float:
-        """The share that the untouched document is expected to have."""
+        """Return the share that the untouched document is expected to have."""
         inputs = _baseline_inputs(self._with_features(state).features[None])
         return float(np.clip(inputs[0] @ self.baseline_weights, 0, 1))
 
     def start(self, query: str, document: str, task_id: str = "scored") -> State:
-        """An untouched document, against rivals of the usual kind."""
+        """Return the state of an untouched document, assuming rivals of the usual kind."""
         task = Task(task_id, query, (document,) * 2, 0)
         state = self._with_features(State(task=task, text=document))
         state.features[-COMPARISONS:][AGAINST_RIVALS] = self.basis.number_mean[AGAINST_RIVALS]
@@ -158,11 +163,11 @@ class FastCritic:
         return replace(state, baseline=share, share=share)
 
     def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
-        """The predicted change of share for each strategy."""
+        """Return the gain that each strategy is predicted to bring to a document."""
         return list(self.predict([self.start(query, document)], strategies)[0].tolist())
 
     def learn(self, batch: Sequence[Labelled]) -> FitError:
-        """One online update of every head, by normalised least mean squares."""
+        """Update every head once on measured gains, by normalised least mean squares."""
         squared = []
         for labelled in batch:
             context, strategy, novelty = self._inputs([labelled.state], labelled.strategies)
@@ -177,6 +182,7 @@ class FastCritic:
         return FitError(float(np.mean(squared)))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the critic to a folder."""
         header = {"layout": asdict(self.layout), "metric": self.metric, "ids": [*self.embeddings]}
         arrays = vars(self.basis) | {
             "weights": self.weights,
@@ -190,7 +196,7 @@ class FastCritic:
     def load(
         cls, source: str | os.PathLike[str] = _SHIPPED, cache: CacheLocation | CallCache = None
     ) -> "FastCritic":
-        """From its folder or file. By default, the one trained on the built-in recording."""
+        """Read a critic from its folder or file, or by default that of the built-in recording."""
         path = as_path(source, "The critic")
         with read_arrays(path / CRITIC_FILE if path.is_dir() else path, *_FORMAT) as saved:
             return cls(

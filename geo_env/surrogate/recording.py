@@ -17,18 +17,20 @@ from geo_env.tasks import Task
 from geo_env.tasks.splits import SPLITS, cut
 
 METRICS: tuple[Metric, ...] = get_args(Metric)
+"""The names of the three metrics, in the order of a recording's columns."""
 
-# Positions in the pool, in the order applied.
 Chain = tuple[int, ...]
+"""A sequence of strategies, given as their positions in the pool in the order applied."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One text and one engine call on it."""
+    """One text in a recording, and the engine call on it."""
 
-    # The target's share: a row for each answer, a column for each of METRICS. There are no
-    # rows if the rewrite left the text as it was.
     scores: NDArray[np.float32]
+    """The target's shares, with a row for each answer and a column for each of `METRICS`. There are
+    no rows if the rewrite left the text as it was.
+    """
     digest: str
     characters: int
     failure: Failure | None = None
@@ -37,52 +39,61 @@ class Trial:
 
 @dataclass(eq=False)
 class RecordedTask:
-    task: Task  # its query and sources are empty unless texts are kept
+    """A task in a recording, with all the trials that were made on it."""
+
+    task: Task
+    """The task, whose query and sources are empty unless texts were kept."""
     split: str
     digest: str
     features: NDArray[np.float32]
     untouched: list[Trial] = field(default_factory=list)
-    # A chain's beginnings are always here too.
     rewritten: dict[Chain, Trial] = field(default_factory=dict)
+    """The trial of each recorded chain. A chain's beginnings are always here too."""
 
     def scores(self, chain: Chain, metric: Metric) -> NDArray[np.float32]:
-        """Each answer's share for the text that `chain` led to."""
+        """Return the target's share of each answer, for the text that a chain led to."""
         while chain and not len(self.rewritten[chain].scores):
             chain = chain[:-1]
         trials = [self.rewritten[chain]] if chain else self.untouched
         return np.concatenate([trial.scores[:, METRICS.index(metric)] for trial in trials])
 
     def share(self, chain: Chain, metric: Metric) -> float:
+        """Return the mean share of the text that a chain led to."""
         return float(self.scores(chain, metric).mean(dtype=np.float64))
 
     def text(self, chain: Chain) -> str | None:
+        """Return the text that a chain led to, or `None` if texts were not kept."""
         return (self.rewritten[chain] if chain else self.untouched[0]).text
 
 
 @dataclass(eq=False)
 class Recording:
-    # The engine and the rewriter with their settings and prompts, `samples` and `seed`.
+    """What an engine made of strategies on tasks, as `geo record` stores it."""
+
     provenance: dict[str, Any]
+    """The engine and the rewriter with their settings and prompts, `samples` and `seed`."""
     encoder: str
     features_version: int
     pool: tuple[Strategy, ...]
-    embeddings: NDArray[np.float32]  # of the pool's summaries
+    embeddings: NDArray[np.float32]
+    """The embedding of each strategy's summary."""
     tasks: list[RecordedTask] = field(default_factory=list)
-    # The ids of the tasks that the engine's content filter refused, which are not tried again.
     filtered: list[str] = field(default_factory=list)
+    """The ids of the tasks that the engine's content filter refused. They are not tried again."""
 
     @property
     def layout(self) -> Layout:
+        """The pool, encoder and features with which the recording was made."""
         return Layout(pool_fingerprint(self.pool), self.encoder, self.features_version)
 
     @property
     def engine_calls(self) -> int:
-        """Those that it took to record."""
+        """The number of engine calls that it took to make the recording."""
         trials = (t for task in self.tasks for t in (*task.untouched, *task.rewritten.values()))
         return sum(len(trial.scores) > 0 for trial in trials)
 
     def select(self, split: str) -> "Recording":
-        """The recording of one split's tasks. The names are those of `load_tasks`."""
+        """Return a recording with only one split's tasks. The names are those of `load_tasks`."""
         if str(split) not in SPLITS:
             raise ConfigError(f"A recording has no split {split!r}. Use {', '.join(SPLITS)}.")
         tasks = cut([task for task in self.tasks if task.split in SPLITS[split]], split)
@@ -94,6 +105,7 @@ class Recording:
         return replace(self, tasks=tasks)
 
     def positions(self, strategies: Sequence[Strategy]) -> list[int]:
+        """Return each strategy's position in the recording's pool."""
         known = {strategy.id: position for position, strategy in enumerate(self.pool)}
         if missing := [strategy.name for strategy in strategies if strategy.id not in known]:
             raise ConfigError(
@@ -103,6 +115,7 @@ class Recording:
         return [known[strategy.id] for strategy in strategies]
 
     def state(self, recorded: RecordedTask, chain: Chain, metric: Metric) -> State:
+        """Return the state that a chain led to on a recorded task."""
         return State(
             task=recorded.task,
             text=recorded.text(chain),
@@ -113,7 +126,7 @@ class Recording:
         )
 
     def labels(self, metric: Metric = "overall", chains: bool = True) -> Iterator[Labelled]:
-        """The gains from each untouched document and, with `chains`, from rewritten ones."""
+        """Yield the gains from each untouched document and, with `chains`, from rewritten ones."""
         for recorded in self.tasks:
             followers: dict[Chain, list[int]] = {}
             for chain in sorted(recorded.rewritten):
@@ -126,4 +139,5 @@ class Recording:
 
 
 def task_digest(task: Task) -> str:
+    """Return a short hash of a task's query, sources, target and facts."""
     return fingerprint(task.query, task.sources, task.target, *task.facts)[:16]

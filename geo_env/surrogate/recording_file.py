@@ -12,11 +12,13 @@ from geo_env.surrogate.recording import METRICS, RecordedTask, Recording, Trial
 from geo_env.tasks import Task
 
 RECORDING_FILE = "recording.npz"
+"""The name of the file that holds a recording, where only a folder is given."""
 _FORMAT = ("geo-recording", 1)
 _SHIPPED = Path(__file__).parent / "msmarco.npz"
 
 
 def save_recording(recording: Recording, path: Path) -> None:
+    """Write a recording to an `.npz` file."""
     tasks = recording.tasks
     trials = [trial for task in tasks for trial in (*task.untouched, *task.rewritten.values())]
     content = {
@@ -37,7 +39,7 @@ def save_recording(recording: Recording, path: Path) -> None:
 
 
 def load_recording(source: str | os.PathLike[str] | Recording = "msmarco") -> Recording:
-    """The file that `geo record` wrote, or the folder that holds it. "msmarco" is built in."""
+    """Read the file that `geo record` wrote, or its folder. `"msmarco"` is built in."""
     if isinstance(source, Recording):
         return source
     path = _SHIPPED if source == "msmarco" else as_path(source, "The recording")

@@ -19,7 +19,10 @@ _PREDICTED = Evaluation(answers=(), samples={}, uncited=0)
 
 
 class Simulator:
-    """As `Evaluator`, on the tasks of `starts`. A rewrite sets the share, and nothing is noisy."""
+    """Stands in for `Evaluator` on the tasks of `starts`, with a critic for the engine.
+
+    A rewrite sets the share to the predicted one, and nothing is noisy.
+    """
 
     calls_left = math.inf
 
@@ -31,10 +34,12 @@ class Simulator:
         self.restart(secrets.randbits(31))
 
     def restart(self, seed: int) -> None:
+        """Start the seeds of the rewrites afresh."""
         self._seed = int(seed)
         self._visits: Counter[str] = Counter()
 
     def outside_budget(self) -> AbstractContextManager[None]:
+        """Do nothing, since a simulator has no budget."""
         return nullcontext()
 
     def past_filters(self) -> AbstractContextManager[None]:
@@ -42,6 +47,7 @@ class Simulator:
         return nullcontext()
 
     def start(self, tasks: Sequence[Task], with_features: bool = True) -> list[State]:
+        """Return the first state of an episode on each task."""
         states = []
         for task in tasks:
             states.append(replace(self._starts[task], visit=self._visits[task.id]))
@@ -49,6 +55,7 @@ class Simulator:
         return self.measure(states)
 
     def evaluate(self, pairs: Pairs, purpose: Purpose = "selection") -> list[Outcome]:
+        """Apply each strategy to its state, and return the predicted change of share."""
         return [
             Outcome(self.measure([o.state])[0], o.state.share - state.share, o.failure)
             for (state, _), o in zip(pairs, self.rewrite(pairs), strict=True)
@@ -62,6 +69,7 @@ class Simulator:
         return starts, self.evaluate(all_pairs(starts, strategies))
 
     def rewrite(self, pairs: Pairs) -> list[Outcome]:
+        """Apply each strategy, and give the new state its predicted share."""
         if self._rewriter:
             outcomes = apply_strategies(self._rewriter, pairs, self._seed)
         else:
@@ -81,4 +89,5 @@ class Simulator:
         return outcomes
 
     def measure(self, states: Sequence[State], purpose: Purpose = "selection") -> list[State]:
+        """Mark the states as measured. Their shares are known already."""
         return [replace(state, evaluation=_PREDICTED) for state in states]

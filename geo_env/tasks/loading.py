@@ -38,12 +38,16 @@ _HUB_NAMES = _HUB_REPOSITORIES | {
 def load_tasks(
     source: str | os.PathLike[str] = "builtin", split: str = "all", withhold: int = 0
 ) -> list[Task]:
-    """Read "builtin", "builtin-facts", a JSON, CSV, Excel or Parquet file, or a Hub set.
+    """Load tasks from a JSON, CSV, Excel or Parquet file, or from a named data set.
 
-    `split` is "all", "train", "test", or 0-based positions such as "500-699", both ends
-    included. A file's test split is its last fifth. "validation" is the last fifth of train, and
-    "fit" is the rest of train. A task without facts gets as its facts the sentences of
-    `withhold` rivals, which leave its sources.
+    `"builtin"` and `"builtin-facts"` ship with the package. The other names are sets on the Hub.
+
+    `split` is `"all"`, `"train"`, `"test"`, or 0-based positions such as `"500-699"`, both ends
+    included. A file's test split is its last fifth. `"validation"` is the last fifth of train, and
+    `"fit"` is the rest of train.
+
+    A task without facts gets as its facts the sentences of `withhold` rivals, which leave its
+    sources.
     """
     positions = re.fullmatch(r"(\d{1,9})-(\d{1,9})", str(split))
     if str(split) not in SPLITS and not positions:

@@ -10,14 +10,15 @@ MAX_SOURCE_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True)
 class Task:
-    """A query, the sources that an engine answers it from, and which one is ours (0-based)."""
+    """A query, the sources that an engine answers it from, and which of them is yours."""
 
     id: str
     query: str
     sources: tuple[str, ...]
     target: int
-    # True statements of the target's owner, which a rewrite may add.
+    """The position of your source among `sources`, counting from 0."""
     facts: tuple[str, ...] = ()
+    """True statements of the target's owner, which a rewrite may add."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sources", tuple(self.sources))
@@ -36,13 +37,17 @@ class Task:
 
     @property
     def fact_sheet(self) -> str:
+        """The facts as one text, with one on each line."""
         return "\n".join(self.facts)
 
     @property
     def content(self) -> tuple[object, ...]:
-        """For fingerprints. Without facts it is what it was before tasks had any."""
+        """The task's fields as a tuple, for fingerprints.
+
+        Empty facts are left out, so that fingerprints from before tasks had any still hold.
+        """
         return astuple(self)[: None if self.facts else -1]
 
     def sources_with(self, document: str) -> tuple[str, ...]:
-        """The sources, with `document` in the target's place."""
+        """Return the sources, with `document` in the target's place."""
         return (*self.sources[: self.target], document, *self.sources[self.target + 1 :])

@@ -14,9 +14,10 @@ _FEWEST_POINTS = 4
 
 
 def growth_exponent(episodes: ArrayLike, cumulative: ArrayLike) -> float | None:
-    """The p of `cumulative ~ episodes ** p`, over the last nine tenths of the episodes.
+    """Estimate how fast regret grows, as the p of `cumulative ~ episodes ** p`.
 
-    There is none for too few points, or where the cumulative regret is not above 0.
+    It is fitted to the last nine tenths of the episodes. It is `None` for too few points, or where
+    the cumulative regret is not above 0.
     """
     x, y = np.asarray(episodes), np.asarray(cumulative)
     recent = x * _FITTED_SPAN >= x.max(initial=0)
@@ -26,7 +27,10 @@ def growth_exponent(episodes: ArrayLike, cumulative: ArrayLike) -> float | None:
 
 
 class RegretCurves:
-    """The prefixes say how far to trust gain and regret: "", "predicted_" or "estimated_"."""
+    """Turns the gains and regrets of episodes into TensorBoard curves.
+
+    The prefixes of the tags say how far to trust them: none, `predicted_` or `estimated_`.
+    """
 
     def __init__(self, events: EventWriter, gain_prefix: str, regret_prefix: str) -> None:
         self.events, self._gain_prefix, self.regret_prefix = events, gain_prefix, regret_prefix
@@ -41,7 +45,7 @@ class RegretCurves:
         self._points: tuple[list[int], list[float]] = ([], [])
 
     def add(self, gain: float, engine_calls: int, regret: float | None) -> None:
-        """One episode. A regret also stands for those before it that had none."""
+        """Count one episode. Its regret also stands for those before it that had none."""
         self.episodes += 1
         self.engine_calls += engine_calls
         self._gains.append(100 * gain)
@@ -52,6 +56,7 @@ class RegretCurves:
             self.flush()
 
     def flush(self) -> None:
+        """Write a point for the episodes that were added since the last one."""
         if self._gains:
             # A last point of few episodes would be a spike, so it is filled up from the one before.
             self._logged_gains = self._logged_gains[len(self._gains) :] + self._gains
@@ -76,10 +81,12 @@ class RegretCurves:
                 self.log("regret", self.regret_prefix, name, value, self._last_known)
 
     def close(self) -> None:
+        """Write the last point, and close the event file."""
         self.flush()
         self.events.close()
 
     def log(self, group: str, prefix: str, name: str, value: float, episode: int) -> None:
+        """Write one value, both against the episodes and against the engine calls."""
         self.points.setdefault(f"{group}/{name}", []).append((episode, self.engine_calls, value))
         self.events.log(f"{group}/{prefix}{name}", value, episode)
         self.events.log(f"{group}_by_engine_calls/{prefix}{name}", value, self.engine_calls)

@@ -65,14 +65,15 @@ class _Observer:
 
 
 class RegretLogger(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Logs every ended episode to TensorBoard. `close()` writes the last point.
+    """A wrapper that logs each episode's gain and regret to TensorBoard.
 
-    The options matter only where regret is estimated, as on GEO-v0:
-    - `comparator`: a strategy's name. By default the best on the first `comparator_tasks` (8)
-      tasks, which are tried at once, outside the budget.
-    - `probe_every` (5): episodes between two probes of it
+    Two options matter where regret must be estimated, as on `GEO-v0`:
 
-    GEO-Text-v0 has no strategy to compare with, so it logs the gain alone.
+    - `comparator` names the strategy to compare with. By default it is the best on the first
+      `comparator_tasks` (8) tasks, which are tried at once, outside the budget.
+    - `probe_every` (5) is the number of episodes between two probes of that strategy.
+
+    `GEO-Text-v0` has no strategy to compare with, so only its gain is logged.
     """
 
     def __init__(self, env: gym.Env[Any, Any], logdir: LogDir, **options: Any) -> None:
@@ -84,23 +85,29 @@ class RegretLogger(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self.curves = self._observer.curves
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Begin an episode in the wrapped environment."""
         result = self.env.reset(seed=seed, options=options)
         self._observer.begin(1)
         return result
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
+        """Take a step, and log the episode if it ends."""
         *_, terminated, truncated, info = result = self.env.step(action)
         infos = {key: [value] for key, value in info.items()}
         self._observer.step(infos, np.array([terminated or truncated]))
         return result
 
     def close(self) -> None:
+        """Write the last point, and close the environment."""
         self._observer.close()
         super().close()
 
 
 class VectorRegretLogger(VectorWrapper):
-    """`RegretLogger` for what `gym.make_vec` returns. `on_step` is called with the curves."""
+    """The form of `RegretLogger` for what `gym.make_vec` returns.
+
+    After every step, `on_step` is called with the curves.
+    """
 
     def __init__(
         self,
@@ -114,12 +121,14 @@ class VectorRegretLogger(VectorWrapper):
         self.curves, self._on_step = self._observer.curves, on_step
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Begin episodes in the wrapped environment."""
         where = (options or {}).get("reset_mask")  # an inner wrapper may remove it
         result = self.env.reset(seed=seed, options=options)
         self._observer.begin(self.num_envs, where)
         return result
 
     def step(self, actions: Any) -> tuple[Any, Any, NDArray[Any], NDArray[Any], Info]:
+        """Take a step in every episode, and log those that end."""
         *_, terminated, truncated, infos = result = self.env.step(actions)
         self._observer.step(infos.get("final_info", infos), terminated | truncated)
         if self._on_step:
@@ -127,5 +136,6 @@ class VectorRegretLogger(VectorWrapper):
         return result
 
     def close(self, **kwargs: Any) -> None:
+        """Write the last point, and close the environment."""
         self._observer.close()
         super().close(**kwargs)

@@ -30,22 +30,31 @@ _REMEMBERED_SOURCES, _REMEMBERED_SENTENCES = 4096, 50_000
 
 
 class CalibratedSettings(Settings):
-    # "calibrated" is the shipped one. Otherwise it is a folder that `geo calibrate` wrote.
+    """The settings of the calibrated engine."""
+
     model: str
+    """This is `calibrated` for the engine that ships with the package, or a folder that `geo
+    calibrate` wrote.
+    """
 
     @staticmethod
     def names(model: object) -> bool:
+        """Return whether a value of `model` names a calibrated engine."""
         # Path would raise for a name that is too long to be one.
         file = os.path.expanduser(f"{model}/{MODEL_FILE}")  # noqa: PTH111
         return model == "calibrated" or os.path.isfile(file)  # noqa: PTH113
 
     def load(self) -> CalibratedModel:
+        """Load the weights that these settings name."""
         shipped = self.model == "calibrated"
         return CalibratedModel.load(SHIPPED if shipped else Path(self.model).expanduser())
 
 
 class CalibratedEngine:
-    """It has no randomness, and gives the same shares under every metric."""
+    """A fast engine that predicts the shares that a large model would give.
+
+    It has no randomness, and gives the same shares under every metric.
+    """
 
     default_samples = 1
 
@@ -65,13 +74,15 @@ class CalibratedEngine:
         self._source = lru_cache(_REMEMBERED_SOURCES)(self._describe)
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
+        """Return each request's answers, which are all alike and carry the predicted shares."""
         return [[self._answer(r.query, r.sources)] * r.samples for r in requests]
 
     def shares(self, query: str, sources: Sequence[str]) -> tuple[float, ...]:
+        """Return each source's predicted share of the answer to a query."""
         return self._answer(query, sources).impressions.overall
 
     def rows(self, query: str, sources: Sequence[str]) -> Rows:
-        """All sentences that are new are read together."""
+        """Return the features of the sources' sentences, from which the shares are computed."""
         sentences = [text for source in sources for text in self._passages(source)]
         if len(sentences) > MAX_SENTENCES:
             raise ConfigError(
@@ -84,15 +95,16 @@ class CalibratedEngine:
         return compare([self._source(query, source) for source in sources])
 
     def uses(self, query: str, sentences: Sequence[str]) -> list[float]:
-        """The log-odds that an answer uses each of these `passages`, whatever else it may use."""
+        """Return the log-odds that an answer uses each sentence, whatever else it may use."""
         return [reading.use for reading in self.readings(query, sentences)]
 
     def readings(self, query: str, sentences: Sequence[str]) -> list[Reading]:
+        """Return what the encoder makes of each sentence for a query."""
         self._remember(query, sentences)
         return [self._readings[query, text] for text in sentences]
 
     def earnings(self, query: str, sources: Sequence[str]) -> list[dict[str, float]]:
-        """Each source's share, divided among its sentences."""
+        """Return each source's share, divided among its sentences."""
         masses, shares = self._weigh(query, sources)
         left, found = iter(masses.tolist()), []
         for source, share in zip(sources, shares, strict=True):

@@ -31,22 +31,27 @@ def strengths(weights: Weights, masses: Any, library: Any = np) -> Any:
 
 @dataclass(frozen=True)
 class CalibratedModel:
-    """The probe reads a sentence's hidden states, and the head compares the sources."""
+    """The weights of a calibrated engine.
+
+    A probe reads each sentence's hidden states in an encoder, and a head compares the sources.
+    """
 
     encoder: str
     weights: dict[str, Array]
     fitted_to: str
 
     def digest(self, part: str = "") -> str:
-        """Of the weights whose names begin with `part`."""
+        """Return a short hash of the weights whose names begin with `part`."""
         chosen = sorted(name for name in self.weights if name.startswith(part))
         return sha256(b"".join(self.weights[name].tobytes() for name in chosen)).hexdigest()[:16]
 
     def save(self, folder: Path) -> None:
+        """Write the weights to a folder."""
         header = {"encoder": self.encoder, "fitted_to": self.fitted_to, "names": [*self.weights]}
         write_arrays(folder / MODEL_FILE, *_FORMAT, header, self.weights)
 
     @classmethod
     def load(cls, folder: Path = SHIPPED) -> Self:
+        """Read the weights from a folder, or by default those that ship with the package."""
         with read_arrays(folder / MODEL_FILE, *_FORMAT) as saved:
             return cls(saved["encoder"], {n: saved[n] for n in saved["names"]}, saved["fitted_to"])

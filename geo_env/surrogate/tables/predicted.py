@@ -13,7 +13,7 @@ from geo_env.surrogate.tables.tree import ChainTree
 
 
 class PredictedTable(ShareTable):
-    """What a critic expects. It is asked once about each state."""
+    """A table of the shares that a critic expects, which asks it once about each state."""
 
     def __init__(
         self,
@@ -26,6 +26,7 @@ class PredictedTable(ShareTable):
         self._critic, self._pool = critic, pool
 
     def draw(self, task: Index, node: Index, rng: np.random.Generator) -> Index:
+        """Return the predicted share, which has no noise."""
         return self.share(task, node)
 
     def _expected_shares(self, task: int) -> NDArray[np.float64]:

@@ -11,7 +11,10 @@ from geo_env.surrogate.tables.tree import ChainTree
 
 
 class RecordedTable(ShareTable):
-    """What an engine answered. `positions` are the strategies to offer, in the recording's pool."""
+    """A table of the shares in a recording.
+
+    `positions` are those of the strategies to offer, in the recording's pool.
+    """
 
     def __init__(
         self,

@@ -15,7 +15,10 @@ Index = Any
 
 
 class ShareTable(ABC):
-    """The expected share after every chain on every task. A task is filled when first met."""
+    """A table of the expected share after every chain of strategies on every task.
+
+    A task's row is filled when it is first met. A `node` is a chain's number in the `ChainTree`.
+    """
 
     def __init__(self, starts: Sequence[State], tree: ChainTree, pool: Sequence[Strategy]) -> None:
         """`pool` has the strategies that the chains consist of, unless they consist of edits."""
@@ -30,29 +33,35 @@ class ShareTable(ABC):
 
     @abstractmethod
     def draw(self, task: Index, node: Index, rng: np.random.Generator) -> Index:
-        """What an engine call would measure."""
+        """Return the share that one engine call would measure."""
 
     def text_id(self, task: Index, node: Index) -> Index:
-        """Equal where a rewrite changed nothing."""
+        """Return a number for a node's text, which stays equal if a rewrite changed nothing."""
         return node
 
     def text(self, task: int, node: int) -> str | None:
+        """Return the text at a node, or `None` if it is not known."""
         return None if node else self.starts[task].text
 
     def failure(self, task: int, node: int) -> Failure | None:
+        """Return why the rewrite that led to a node failed, or `None`."""
         return None
 
     def fill(self, tasks: Index) -> None:
+        """Compute the rows of those tasks that have none yet."""
         if not (filled := self._filled[tasks]).all():
             for task in np.unique(np.extract(~filled, tasks)).tolist():
                 self._values[task] = self.tree.best_shares(self._expected_shares(task))
                 self._filled[task] = True
 
     def share(self, task: Index, node: Index) -> Index:
+        """Return the expected share at a node."""
         return self._values[task, node]
 
     def reachable(self, task: Index, node: Index) -> Index:
+        """Return whether the table has a share for a node."""
         return self._values[task, node] >= 0
 
     def best_share(self, task: Index, node: Index, steps_left: Index) -> Index:
+        """Return the best share that can be reached from a node in the steps that are left."""
         return self._values[task, self.tree.offsets[steps_left] + node]

@@ -11,15 +11,17 @@ MAX_ENTRIES = 50_000
 
 
 def fits(strategies: int, max_rewrites: int, ordered: bool = True) -> bool:
+    """Return whether there are few enough chains of strategies to list them in a table."""
     count = perm if ordered else comb
     chains = accumulate(count(strategies, length) for length in range(max_rewrites + 1))
     return all(entries <= MAX_ENTRIES for entries in accumulate(chains))
 
 
 class ChainTree:
-    """A node is a chain's position among all, the shorter first. Node 0 is the empty chain.
+    """Numbers all chains of strategies, and knows where each action leads.
 
-    Where the order makes no difference, a node is a sorted chain, and has several parents.
+    A node is a chain's position among all, the shorter first. Node 0 is the empty chain. Where the
+    order makes no difference, a node is a sorted chain, and has several parents.
     """
 
     def __init__(self, strategies: int, max_rewrites: int, ordered: bool = True) -> None:
@@ -40,7 +42,7 @@ class ChainTree:
         self.offsets = np.array([0, *accumulate(reversed(self.ends))])
 
     def best_shares(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
-        """For each number of steps left, the best share that each node can still reach."""
+        """Return the best share that each node can reach, for each number of steps left."""
         blocks = [shares]
         for end in self.ends[-2::-1]:
             blocks.append(blocks[-1][self.child[:end]].max(axis=1))
