@@ -18,6 +18,8 @@ _LEARNERS = "learners-v1.safetensors"
 
 
 class Checkpoint:
+    """Keeps what a run's critic and evolver have computed, so that the run can resume."""
+
     def __init__(self, journal: Journal, learners: Mapping[str, Any]) -> None:
         self._journal, self.learners = journal, dict(learners)
         self._steps = self._saved_steps = 0
@@ -44,7 +46,7 @@ class Checkpoint:
             yield
 
     def step(self, inputs: object, compute: Callable[[], Any]) -> Any:
-        """A call that changes a learner. Up to the checkpoint, its JSON result is only recalled."""
+        """Make a call that changes a learner, or recall its result if it is already saved."""
         self._steps += 1
         key = fingerprint("step", self._steps, inputs)
         if self._steps <= self._saved_steps:
@@ -53,7 +55,7 @@ class Checkpoint:
         return result
 
     def look(self, inputs: object, compute: Callable[[], Any]) -> Any:
-        """A call that changes nothing, and is made only once."""
+        """Make a call that changes nothing, or recall its result if it was made before."""
         key = fingerprint("look", self._steps, inputs)
         if self._steps < self._saved_steps:
             return self._recall(key)
@@ -62,6 +64,7 @@ class Checkpoint:
         return result
 
     def save(self) -> None:
+        """Store the learners' state, if they have changed since the last time."""
         if self._steps <= self._saved_steps:
             return
         import safetensors.torch
@@ -79,6 +82,7 @@ class Checkpoint:
         self._saved_steps = self._steps
 
     def discard(self) -> None:
+        """Delete the folder that the run would resume from."""
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _recall(self, key: str) -> Any:

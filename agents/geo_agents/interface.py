@@ -21,14 +21,17 @@ AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
 
 
 class Agent(Protocol):
-    """Only `act` is required. `geo_agents.train` also uses, where an agent has them:
+    """The interface of an agent, which needs only `act`.
 
-    - `explore(observation, info)` in place of `act`
-    - `update(observation, action, reward, next_observation, ended)` after every step
-    - `learn(envs, episodes)` in place of its own loop
+    `geo_agents.train` also uses these methods, where an agent has them:
+
+    - `explore(observation, info)` is called in place of `act`.
+    - `update(observation, action, reward, next_observation, ended)` is called after every step.
+    - `learn(envs, episodes)` takes the place of the whole loop.
     """
 
-    def act(self, observation: Any, info: Mapping[str, Any]) -> Any: ...
+    def act(self, observation: Any, info: Mapping[str, Any]) -> Any:
+        """Return the action to take."""
 
 
 def check_agent(agent: Any, *methods: str) -> None:

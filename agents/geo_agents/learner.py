@@ -38,13 +38,17 @@ class Snapshot(NamedTuple):
 
 
 class Learner(torch.nn.Module):
-    """A subclass takes its settings as keyword arguments."""
+    """The base of the models that are tuned with LoRA.
+
+    A subclass takes its settings as keyword arguments.
+    """
 
     settings: BackboneSettings
     _rng: np.random.Generator
     file_format: ClassVar[tuple[str, int]]
 
     def trained_parameters(self) -> dict[str, torch.nn.Parameter]:
+        """Return the parameters that training changes, by name."""
         return {name: p for name, p in self.named_parameters() if p.requires_grad}
 
     @cached_property
@@ -53,7 +57,7 @@ class Learner(torch.nn.Module):
 
     @contextmanager
     def updating(self) -> Iterator[None]:
-        """One optimizer step on the gradients that the block accumulates."""
+        """Take one optimizer step on the gradients that a `with` block accumulates."""
         self._optimizer.zero_grad()
         self.train()
         try:
@@ -71,6 +75,7 @@ class Learner(torch.nn.Module):
         self._optimizer.step()
 
     def snapshot(self) -> Snapshot:
+        """Return the trained weights, the optimizer's state and the random state."""
         tensors = {}
         for name, parameter in self.trained_parameters().items():
             tensors[name] = parameter.detach().cpu()
@@ -79,6 +84,7 @@ class Learner(torch.nn.Module):
         return Snapshot(tensors, {"rng": self._rng.bit_generator.state})
 
     def restore(self, snapshot: Snapshot) -> None:
+        """Go back to the state that `snapshot` returned."""
         names = list(self.trained_parameters())
         self.load_state_dict({name: snapshot.tensors[name] for name in names}, strict=False)
         moments: dict[int, dict[str, torch.Tensor]] = {}
@@ -100,6 +106,7 @@ class Learner(torch.nn.Module):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
+        """Read a model from the folder that `save` wrote."""
         with read_versioned(Path(folder) / _SETTINGS, *cls.file_format) as saved:
             settings = dict(saved["settings"], device=device)
         path = Path(folder) / _WEIGHTS

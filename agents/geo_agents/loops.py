@@ -19,9 +19,9 @@ from geo_env.plugins import check_methods
 
 
 def train(agent: Agent, envs: VectorEnv[Any, Any, Any], episodes: int, seed: int = 0) -> None:
-    """Play `episodes` episodes on what `gym.make_vec` returned. The last step may end a few more.
+    """Train an agent for so many episodes on what `gym.make_vec` returned.
 
-    An agent with a `learn` of its own uses its own seed.
+    The last step may end a few more. An agent with a `learn` of its own uses its own seed.
     """
     native = native_vector_env(envs)
     if hasattr(agent, "learn"):
@@ -76,7 +76,10 @@ def steps(agent: Agent, env: gym.Env[Any, Any], observation: Any, info: Info) ->
 
 
 def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int = 0) -> Episodes:
-    """One whole episode on each of these tasks, all advancing together."""
+    """Play one whole episode on each of the tasks at these positions, and return them.
+
+    The episodes advance together, so that their model calls are batched.
+    """
     single, rng = prepare(agent, env), np.random.default_rng(seed)
     single.rules.restart(seed)
     episodes = single.rules.begin_many(np.array(tasks), rng)
@@ -93,8 +96,9 @@ def play(agent: Agent, env: gym.Env[Any, Any], tasks: Sequence[int], seed: int =
 
 
 def evaluate(agent: Agent, env: gym.Env[Any, Any], seed: int = 0) -> NDArray[np.float64]:
-    """The agent's gain on each task: on fresh samples if live, and otherwise the expected one.
+    """Play every task of an environment once, and return the agent's gain on each.
 
+    A live engine scores the final texts on fresh samples. Elsewhere the gain is the expected one.
     With one seed, all agents meet the same baselines and rewrites. The gain is NaN where the
     engine's content filter refused a prompt.
     """

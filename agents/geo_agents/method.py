@@ -22,29 +22,53 @@ Options = TypeVar("Options", bound=Settings)
 
 
 class Terms(Settings):
-    """The settings that are no one agent's own."""
+    """The settings of a run that belong to no one agent."""
 
-    # None is the recording's, or else the seeds.
     strategies: str | None = None
+    """The pool of strategies: `seeds`, `edits`, a run folder or an archive file. If unset, it is
+    the recording's pool, or else the seeds.
+    """
     pool_size: PositiveInt | None = None
-    # None is 1 with the replay, and otherwise 3.
+    """Only the first so many strategies are kept. If unset, all are, or of an archive as many as
+    its run used.
+    """
     max_rewrites: PositiveInt | None = None
+    """The most steps in an episode. If unset, it is 1 on the replay and 3 elsewhere."""
     reward: Literal["step", "final"] = "step"
-    # The planner's rule. None is the agent's own.
+    """With `step` the agent is paid after every step, and with `final` only at the end."""
     stop: StopRuleName | None = None
-    # Engine calls for training on the live environment, cached and baseline ones included.
+    """When a planner stops. With `marginal`, it does so once the best prediction is no higher than
+    a step ago, and with `positive` once no strategy is predicted to gain. `once` is like `positive`
+    but allows one rewrite at most, and `fixed` uses all rewrites. If unset, it is `once` for
+    racing, `marginal` for AgenticGEO and `positive` for `planner`.
+    """
     budget: PositiveInt | None = None
-    # None is 100 on the live environment, and 20,000 on the others.
+    """The number of engine calls for training, on the live environment or in the edit world. Cached
+    and baseline calls count too. Training ends when they are spent.
+    """
     episodes: PositiveInt | None = None
-    # Episodes that advance together. None is 16, or live as tasks_per_batch up to episodes / 8.
+    """The number of training episodes, for agents that learn by playing. If unset, it is 100 on the
+    live environment and 20,000 elsewhere. In the edit world a `budget` takes its place.
+    """
     num_envs: PositiveInt | None = None
-    # So many further training tasks only measure the critic's NDCG.
+    """The number of episodes that advance together. If unset, it is 16. On the live environment it
+    is then `tasks_per_batch`, but at most an eighth of `episodes`.
+    """
     validation_tasks: NonNegativeInt = 6
-    # Live: the tasks that choose the best fixed strategy, and the episodes between its probes.
+    """The number of further training tasks that only measure how well the critic ranks strategies
+    (NDCG). This default is AgenticGEO's, and for other agents it is 0.
+    """
     comparator_tasks: PositiveInt = 8
+    """On the live environment, regret is estimated against the strategy that does best on this many
+    tasks.
+    """
     regret_every: PositiveInt = 5
-    # Times that the held-out gain is measured during training. None is 10, or 0 if that is paid.
+    """The number of episodes, rounds or iterations between two estimates of regret."""
     evaluations: NonNegativeInt | None = None
+    """How many times the held-out gain is measured during training. If unset, it is 10, or 0 where
+    that would call an engine. It is then at most 2 with a language-model critic, and 0 for your own
+    agent if that has a `learn`.
+    """
 
 
 class Size(NamedTuple):
@@ -77,18 +101,24 @@ class Player(NamedTuple):
 
 
 class Method(ABC, Generic[Options]):
-    """Making one must be quick, so import torch only in `prepare`, `train` and `load`."""
+    """The base class for an agent with its own kind of training, as `geo train` runs it.
+
+    A subclass sets `settings_type`, and implements `train`, `cost` and `load`. Making one must be
+    quick, so import torch only in `prepare`, `train` and `load`.
+    """
 
     settings_type: type[Options]
-    # Where it can be trained, and where it can be judged.
+    """The class of the agent's own settings, which users give as `agent_settings`."""
     envs: ClassVar[tuple[EnvName, ...]] = EVERYWHERE
+    """The environments in which it can be trained."""
     judged_in: ClassVar[tuple[EnvName, ...]] = EVERYWHERE
-    # The environments whose reward it can look up, and on which it is therefore not ranked.
+    """The environments in which it can be judged."""
     knows: ClassVar[tuple[EnvName, ...]] = ()
-    # Whether it begins by labelling the seeds, which a recording can spare it.
+    """The environments whose reward it can look up, and on which it is therefore not ranked."""
     labels: ClassVar[bool] = False
-    # Terms, or parts of its settings, that it does not read.
+    """Whether it begins by measuring the seeds' gains, which a recording can spare it."""
     unread: ClassVar[frozenset[str]] = frozenset({"stop", "validation_tasks"})
+    """The names of the run's settings, or of parts of its own, that it does not read."""
     reads: Reads = "all"
 
     def __init__(self, name: str, terms: Terms, settings: Mapping[str, Any]) -> None:
@@ -97,45 +127,50 @@ class Method(ABC, Generic[Options]):
 
     @classmethod
     def defaults(cls, config: Mapping[str, Any]) -> dict[str, Any]:
-        """For the settings of a run that `config` leaves out."""
+        """Return this agent's defaults for the settings that `config` leaves out."""
         return {"recording": "msmarco", "stop": "positive", "validation_tasks": 0}
 
     @classmethod
     def takes(cls, setting: str) -> bool:
+        """Return whether this agent has a setting of that name."""
         return setting in cls.settings_type.model_fields
 
     @property
     def only_for_playing(self) -> frozenset[str]:
-        """Settings without effect on training. Entrants that differ only in these share a run."""
+        """The settings that do not affect training.
+
+        Entrants of a benchmark that differ only in these share one run.
+        """
         return frozenset()
 
     def swept(self, setting: str, value: float) -> dict[str, Any]:
-        """What must change along with a swept setting, for the sweep to have its effect."""
+        """Return what must change along with a swept setting, for the sweep to have its effect."""
         return {}
 
     def check(self, pool: Sequence[Strategy], rewriter: str) -> None:
-        """Refuse what can be refused before any model is opened."""
+        """Raise `ConfigError` for whatever can be refused before any model is opened."""
         return None
 
     def prepare(self, training: "Training") -> None:
-        """Make what may yet be refused. It pays for nothing, and writes nothing."""
+        """Set up whatever may still be refused, without paying for or writing anything."""
         return None
 
     @abstractmethod
     def train(self, training: "Training") -> Player:
-        """Learn, and save in `training.folder` what `load` needs."""
+        """Train the agent, save what `load` needs in `training.folder`, and return its player."""
 
     @abstractmethod
-    def cost(self, size: Size) -> list[Stage]: ...
+    def cost(self, size: Size) -> list[Stage]:
+        """Return the engine calls and rewrites of each stage of training, for `--dry-run`."""
 
     @classmethod
     @abstractmethod
     def load(cls, folder: Path, saved: Mapping[str, Any], device: str) -> Agent:
-        """`saved` is the content of its agent.json."""
+        """Rebuild the trained agent from its folder. `saved` is the content of `agent.json`."""
 
     def restore(
         self, folder: Path, seed: int, pool: Sequence[Strategy], cache: Any
     ) -> Player | None:
-        """The player that `train` left in `folder`, or None if it must be trained again."""
+        """Return the player that `train` left in `folder`, or `None` if it must train again."""
         with read_versioned(folder / AGENT_FILE, *AGENT_FORMAT) as saved:
             return Player(self.load(folder, saved, "auto"), reads=self.reads)

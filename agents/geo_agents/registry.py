@@ -13,8 +13,10 @@ from geo_env import StorageError
 from geo_env.plugins import find_factory, is_factory_name
 from geo_env.storage import as_path, read_versioned
 
-# Racing's archive and critic, trained on MS MARCO for the extractive engine.
 BUILT_IN_RUN = Path(__file__).parent / "built_in_run"
+"""The folder of a finished racing run that ships with the package. `geo optimize` rewords with its
+archive and critic.
+"""
 
 # An entry names a Method, or the class of an agent that learns by playing episodes.
 AGENTS = {
@@ -56,7 +58,7 @@ def find(name: str) -> type[Method[Any]]:
 
 
 def load(folder: str | os.PathLike[str], device: str = "auto") -> Agent:
-    """The agent that `geo train`, or its own `save`, put in a folder."""
+    """Load the agent that `geo train`, or the agent's own `save`, put in a folder."""
     folder = as_path(folder, "The agent's folder")
     if (folder / OWN_FILE).exists():
         return load_own(folder)

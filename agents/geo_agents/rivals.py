@@ -29,6 +29,7 @@ class AmongRivals(gym.Env[Any, Any]):
         self.action_space = env.action_space(env.possible_agents[0])
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Begin an episode, and draw the rivals that will edit in it."""
         super().reset(seed=seed)
         self._observations, self._infos = self.env.reset(seed, options)
         self._owner = self.env.agents[self.env.task.target]
@@ -37,6 +38,7 @@ class AmongRivals(gym.Env[Any, Any]):
         return self._observations[self._owner], self._infos[self._owner]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        """Take the owner's action together with those of the rivals."""
         reward = self._advance(action)
         while self.env.agents and not action:
             reward += self._advance(0)
@@ -44,10 +46,11 @@ class AmongRivals(gym.Env[Any, Any]):
         return self._observations[self._owner], reward, ended, False, self._infos[self._owner]
 
     def action_masks(self) -> Flags:
-        """True for each action that is allowed."""
+        """Return a flag for each action, which is true if the action is allowed."""
         return np.array(self._infos[self._owner]["action_mask"], bool)
 
     def close(self) -> None:
+        """Close the multi-agent environment."""
         self.env.close()
 
     def _advance(self, action: Any) -> float:

@@ -14,7 +14,10 @@ from geo_env.envs.vector import native_vector_env
 
 
 class SB3VecEnv(VecEnv):
-    """Keeps the batching, which DummyVecEnv would undo. It makes `envs` reset in the same step."""
+    """Adapts what `gym.make_vec` returns to Stable-Baselines3.
+
+    It keeps the batching, which `DummyVecEnv` would undo. It makes `envs` reset in the same step.
+    """
 
     def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
         self.envs, self._native, self._single = envs, native_vector_env(envs), strategy_env(envs)
@@ -23,6 +26,7 @@ class SB3VecEnv(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
+        """Begin all episodes anew, and return their observations."""
         observations, infos = self.envs.reset(seed=self._seeds[0], options=self._options[0])
         self.reset_infos = self._by_episode(infos)
         self._reset_seeds()
@@ -30,9 +34,11 @@ class SB3VecEnv(VecEnv):
         return observations
 
     def step_async(self, actions: Any) -> None:
+        """Note the actions for the next `step_wait`."""
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Take the noted actions, and return the observations, rewards, ends and infos."""
         observations, rewards, terminated, truncated, infos = self._stepping.step(self._actions)
         ended, rows = terminated | truncated, self._by_episode(infos.get("final_info", infos))
         for i in np.flatnonzero(ended):
@@ -44,22 +50,26 @@ class SB3VecEnv(VecEnv):
         return observations, rewards.astype(np.float32), ended, rows
 
     def close(self) -> None:
+        """Close the vector environment."""
         self.envs.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Return an attribute of the shared environment, once for each episode."""
         return [getattr(self._single, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Raise `ConfigError`, since the episodes share one environment."""
         raise ConfigError("The episodes share one environment. Pass settings to gym.make_vec.")
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **keywords: Any
     ) -> list[Any]:
-        """For the methods that give one result for each episode: action_masks and render."""
+        """Call a method that gives a result for each episode: `action_masks` or `render`."""
         results = getattr(self._native, method_name)(*method_args, **keywords)
         return [results[i] for i in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        """Return false for each episode, since none has a wrapper of its own."""
         return [False for _ in self._get_indices(indices)]
 
     def _by_episode(self, infos: dict[str, Any]) -> list[dict[str, Any]]:

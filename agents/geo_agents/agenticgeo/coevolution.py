@@ -51,7 +51,11 @@ class Iteration:
 
 
 class CoEvolution:
-    """`archive` starts as M_0. `offline` are gains already measured on the environment's tasks."""
+    """AgenticGEO's training loop, which improves archive, critic and evolver together.
+
+    `archive` holds the starting strategies. `offline` are gains that were already measured on the
+    environment's tasks.
+    """
 
     newest_first = True
 
@@ -86,6 +90,7 @@ class CoEvolution:
                 yield self.iterate()
 
     def iterate(self) -> Iteration:
+        """Breed candidates for one task, measure some of them, and learn from the results."""
         self.env.begin(self._rng)
         state = self.env.state
 

@@ -24,7 +24,10 @@ _STRATEGIES_A_PASS = 64  # attention is quadratic in the packed length
 
 
 class LMCritic(Learner):
-    """Predicts the gain of strategies on a document. `settings` are those of CriticSettings."""
+    """AgenticGEO's critic, a language model that predicts what strategies gain on a text.
+
+    Its keyword arguments are those of `CriticSettings`.
+    """
 
     settings: CriticSettings
     reads_text = True
@@ -49,7 +52,7 @@ class LMCritic(Learner):
         self.eval()
 
     def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
-        """The predicted change of share for each strategy."""
+        """Return the gain that each strategy is predicted to bring to a document."""
         # The critic never reads the rivals, so an empty one stands in for them.
         state = State(task=Task("scored", query, (document, ""), 0), text=document)
         return list(self.predict([state], strategies)[0].tolist())
@@ -58,6 +61,7 @@ class LMCritic(Learner):
     def predict(
         self, states: Sequence[State], strategies: Sequence[Strategy]
     ) -> NDArray[np.float64]:
+        """Return the expected gains, with a row for each state and a column for each strategy."""
         if not all(isinstance(strategy, Strategy) for strategy in strategies):
             raise ConfigError("The critic scores Strategy objects, such as seed_strategies().")
         gains = np.zeros((len(states), len(strategies)))
@@ -69,7 +73,7 @@ class LMCritic(Learner):
         return gains
 
     def represent(self, state: State, strategies: Sequence[Strategy]) -> torch.Tensor:
-        """h(x, s) of Eq. 3 for each strategy, from one pass over the context.
+        """Return the vector that the head scores for each strategy, which is h(x, s) in Eq. 3.
 
         An edit rule is read as the edit that it makes here, which several rules may share.
         """
@@ -93,12 +97,12 @@ class LMCritic(Learner):
         return torch.cat([states, states.new_tensor(seen)], dim=-1)
 
     def alignment_steps(self, contexts: int) -> tuple[int, int]:
-        """How many steps `align` takes: to warm up, and jointly."""
+        """Return how many steps `align` takes to warm up, and how many to train jointly."""
         steps = math.ceil(contexts / self.settings.batch_size)
         return steps * self.settings.warmup_epochs, steps * self.settings.epochs
 
     def align(self, labels: Sequence[Labelled], resume: bool = False) -> Iterator[Loss]:
-        """Offline alignment: warm up the head, then train jointly. Yields each step's loss.
+        """Train on labels, first the head alone and then with LoRA, and yield each step's loss.
 
         With `resume`, it goes on where an earlier alignment on these labels stopped.
         """
@@ -131,7 +135,7 @@ class LMCritic(Learner):
         self._aligned, self._order = snapshot.values["aligned"], snapshot.values["order"]
 
     def learn(self, batch: Sequence[Labelled]) -> Loss:
-        """One joint update, as online calibration makes them."""
+        """Update the head and LoRA once on measured gains, and return the loss."""
         return self._step(batch, self._represent_labelled)
 
     def _represent_labelled(self, labelled: Labelled) -> torch.Tensor:

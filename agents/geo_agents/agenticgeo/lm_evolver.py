@@ -23,11 +23,12 @@ _PHRASE = re.compile(r"[^\W\d_][\w'’,-]*(?: [\w'’,-]+)+")
 
 
 class LMEvolver(Learner):
-    """Chooses an operator by likelihood, and writes only the field that it changes.
+    """AgenticGEO's evolver, a language model that breeds new strategies from old ones.
 
-    So even a small model always yields a valid child. The choice is a softmax over the mean
-    log-probabilities of the moves' names, and AWR raises that very probability.
-    `settings` are those of EvolverSettings.
+    It chooses an operator by likelihood, and writes only the field that the operator changes. So
+    even a small model always yields a valid child. The choice is a softmax over the mean
+    log-probabilities of the moves' names, and advantage-weighted regression raises that very
+    probability. Its keyword arguments are those of `EvolverSettings`.
     """
 
     settings: EvolverSettings
@@ -44,7 +45,7 @@ class LMEvolver(Learner):
 
     @torch.no_grad()
     def propose(self, state: State, parents: Parents, count: int) -> list[Proposal]:
-        """`count` children by different moves."""
+        """Return up to `count` children of the parents, each made by a different move."""
         prompt, menu = self._prompt(state, parents), _menu(parents)
         choice, _ = self._read(prompt, menu, [])
         # Sorting by Gumbel-perturbed log-probabilities samples without replacement.
@@ -61,14 +62,14 @@ class LMEvolver(Learner):
         return proposals
 
     def log_likelihood(self, state: State, parents: Parents, moves: Sequence[Move]) -> torch.Tensor:
-        """log E(s|x) for each move: of choosing it, plus of the words that it wrote."""
+        """Return each move's log-probability: that of its choice and of its words."""
         menu = _menu(parents)
         written = [move for move in moves if _is_written(move)]
         choice, wording = self._read(self._prompt(state, parents), menu, written)
         return torch.stack([choice[menu.index(_entry(m))] + wording.get(m, 0.0) for m in moves])
 
     def learn(self, batch: Sequence[Family]) -> float:
-        """One update on Eq. 11. Returns the loss."""
+        """Update the model once towards the better children (Eq. 11), and return the loss."""
         settings, total = self.settings, 0.0
         children = sum(len(family.moves) for family in batch)
         with self.updating():

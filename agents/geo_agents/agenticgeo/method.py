@@ -19,12 +19,20 @@ _SECONDS_BETWEEN_CHECKPOINTS = 30  # while aligning; co-evolution saves at every
 
 
 class AgenticGEOSettings(SearchSettings):
-    # LMCritic, or the fast critic that racing starts from.
+    """All the settings of the agent `agenticgeo`."""
+
     critic_class: Literal["lm", "fast"] = "lm"
+    """Which critic AgenticGEO trains: `lm` is the paper's language model, and `fast` is the small
+    critic that racing starts from. Where the tasks have no text, the default is `fast`.
+    """
     critic: CriticSettings = CriticSettings()
-    # None leaves only symbolic mutation and crossover.
+    """The settings of the language-model critic."""
     evolver: EvolverSettings | None = EvolverSettings()
+    """The settings of the language model that breeds strategies. `null` leaves only the symbolic
+    operators, which draw their phrases from fixed lists.
+    """
     evolution: EvolutionSettings = EvolutionSettings()
+    """The settings of the training loop."""
 
 
 class AgenticGEO(Search[AgenticGEOSettings]):

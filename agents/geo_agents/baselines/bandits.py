@@ -29,11 +29,19 @@ _MOST_KEPT = 160
 
 
 class BanditSettings(Settings):
-    # The width of the confidence bound, or of the sampled posterior: about a gain's noise.
+    """The settings of the two linear bandits."""
+
     exploration: NonNegativeFloat = 0.15
+    """How much the bandit explores. It scales LinUCB's confidence bound and the spread of
+    Thompson's samples, and should be about as large as the noise in a gain. In the edit world the
+    default is 0.5.
+    """
     ridge: PositiveFloat = 1.0
-    # The embeddings are projected at random to so many numbers.
+    """The strength of the ridge penalty on the linear model's weights. In the edit world, the
+    default of `thompson` is 0.1.
+    """
     dimensions: NonNegativeInt = 16
+    """The embeddings in the observation are projected at random to this many numbers."""
 
 
 class _LinearBandit(Baseline[BanditSettings]):
@@ -42,6 +50,7 @@ class _LinearBandit(Baseline[BanditSettings]):
     settings_type = BanditSettings
 
     def explore(self, observation: Any, info: Mapping[str, Any]) -> int:
+        """Return the action with the best predicted reward plus a bonus for uncertainty."""
         self.layout.require(info["layout"], f"This {self.kind} agent")
         contexts = self._contexts(observation)
         spread = np.sqrt(np.vecdot(np.matvec(self._covariances, contexts), contexts).clip(0))
@@ -49,7 +58,7 @@ class _LinearBandit(Baseline[BanditSettings]):
         return _best(np.vecdot(self._weights, contexts) + bonus, info)
 
     def update(self, observation: Any, action: int, reward: float, after: Any, ended: bool) -> None:
-        """Recursive least squares."""
+        """Learn from one step's reward, by recursive least squares."""
         if action:
             contexts, model = self._contexts(observation), (action - 1) % len(self._weights)
             context = contexts[(action - 1) % len(contexts)]
@@ -113,6 +122,11 @@ _ARRAYS = ("projection", "constant", "weights", "covariances")
 
 
 class LinUCB(_LinearBandit):
+    """A contextual bandit that explores by an upper confidence bound.
+
+    It fits a linear model of each action's next reward, and stops when none promises a gain.
+    """
+
     kind = "linucb"
 
     def _bonus(self, spread: Array) -> Array:
@@ -120,6 +134,11 @@ class LinUCB(_LinearBandit):
 
 
 class LinearThompson(_LinearBandit):
+    """A contextual bandit that explores by sampling from its posterior.
+
+    It fits a linear model of each action's next reward, and stops when none promises a gain.
+    """
+
     kind = "thompson"
 
     def _bonus(self, spread: Array) -> Array:

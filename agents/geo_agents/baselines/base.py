@@ -28,7 +28,10 @@ Options = TypeVar("Options", bound=Settings)
 
 
 class Baseline(ABC, Generic[Options]):
-    """`Kind(env, seed=0, **settings)` makes one for any form of a numeric environment."""
+    """The base of the built-in agents that play episodes.
+
+    `Kind(env, seed=0, **settings)` makes one for any form of an environment with numbered actions.
+    """
 
     kind: ClassVar[str]
     settings_type: type[Options]
@@ -49,18 +52,22 @@ class Baseline(ABC, Generic[Options]):
 
     @classmethod
     def takes(cls, setting: str) -> bool:
+        """Return whether this kind of agent has a setting of that name."""
         return setting in cls.settings_type.model_fields
 
     @classmethod
     def check(cls, settings: Settings) -> None:
+        """Raise `ConfigError` for any setting that this kind of agent does not have."""
         if unknown := sorted(name for name in settings.model_dump() if not cls.takes(name)):
             raise ConfigError(f"{cls.kind} has no setting {unknown[0]!r}. See its manual.")
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
+        """Return the action to take, after checking that the environment's layout fits."""
         self.layout.require(info["layout"], f"This {self.kind} agent")
         return self._choose(observation, info)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the agent to a folder, from which `geo_agents.load` reads it."""
         folder = Path(folder).expanduser()
         content = {
             "kind": self.kind,
@@ -74,12 +81,13 @@ class Baseline(ABC, Generic[Options]):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], device: str = "auto") -> Self:
+        """Read an agent from the folder that `save` wrote."""
         with read_versioned(Path(folder).expanduser() / AGENT_FILE, *AGENT_FORMAT) as saved:
             return cls.restore(Path(folder).expanduser(), saved, device)
 
     @classmethod
     def restore(cls, folder: Path, saved: Mapping[str, Any], device: str) -> Self:
-        """For `geo_agents.load`, which has read the agent's file."""
+        """Rebuild an agent from the content of its file, which `geo_agents.load` has read."""
         agent = cls.__new__(cls)
         agent.settings = cls.settings_type.model_validate(saved["settings"])
         agent.layout, agent._seed = Layout(**saved["layout"]), saved["seed"]

@@ -12,7 +12,7 @@ _ADD, _DROP = edit_strategy("add", "relevant"), edit_strategy("drop", "irrelevan
 
 
 class MostRelevant(Baseline[Settings]):
-    """Adds the most relevant fact that fits, for as long as one does."""
+    """An agent that adds the most relevant fact that fits, for as long as one does."""
 
     kind, settings_type = "most_relevant", Settings
     envs, reads = ("edit",), "none"
@@ -26,7 +26,10 @@ class MostRelevant(Baseline[Settings]):
 
 
 class Swap(MostRelevant):
-    """First makes room, by dropping the least relevant sentence if the page has another."""
+    """An agent that drops the least relevant sentence, and then plays as `MostRelevant`.
+
+    It drops nothing from a page that has only one sentence.
+    """
 
     kind = "swap"
 

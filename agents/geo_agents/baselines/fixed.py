@@ -15,6 +15,8 @@ from geo_env.settings import Settings
 
 
 class DoNothing(Baseline[Settings]):
+    """An agent that stops at once, and leaves the document as it is."""
+
     kind, settings_type = "nothing", Settings
     reads = "none"
 
@@ -23,7 +25,7 @@ class DoNothing(Baseline[Settings]):
 
 
 class RandomAgent(Baseline[Settings]):
-    """Any allowed action, stopping included."""
+    """An agent that takes any allowed action at random, including stopping."""
 
     kind, settings_type = "random", Settings
     reads = "none"
@@ -51,10 +53,15 @@ class _Once(Baseline[Options]):
 
 
 class FixedSettings(Settings):
+    """The settings of the agent `fixed`."""
+
     strategy: str
+    """The name of the strategy that the agent applies."""
 
 
 class Fixed(_Once[FixedSettings]):
+    """An agent that applies the strategy named by `strategy` once, and stops."""
+
     kind, settings_type = "fixed", FixedSettings
 
     def _prepare(self, env: AnyEnv) -> None:
@@ -67,12 +74,14 @@ class Fixed(_Once[FixedSettings]):
 
 
 class BestFixedSettings(Settings):
-    # Choose on the first so many tasks. None takes all.
+    """The settings of the agent `best_fixed`."""
+
     tasks: PositiveInt | None = None
+    """The best strategy is chosen on the first so many training tasks, or on all if unset."""
 
 
 class BestFixed(_Once[BestFixedSettings]):
-    """The strategy with the best mean gain on the tasks of the environment that it is made for.
+    """An agent that applies the strategy with the best mean gain on its training tasks, once.
 
     Making it tries every strategy on every task, for `engine_calls` calls.
     """

@@ -43,6 +43,7 @@ class _SB3Agent(Baseline[OpenSettings]):
     model: Any = None
 
     def learn(self, envs: VectorEnv[Any, Any, Any], episodes: int) -> None:
+        """Train on a vector environment for so many episodes."""
         from geo_agents.sb3 import SB3VecEnv
 
         single, adapted = strategy_env(envs), SB3VecEnv(envs)
@@ -97,6 +98,8 @@ class _SB3Agent(Baseline[OpenSettings]):
 
 
 class PPO(_SB3Agent):
+    """Stable-Baselines3's PPO, without discounting. It takes any argument of that class."""
+
     kind = "ppo"
     algorithm: ClassVar[Any] = _Late("stable_baselines3:PPO")
 
@@ -109,6 +112,8 @@ class PPO(_SB3Agent):
 
 
 class MaskablePPO(PPO):
+    """sb3-contrib's PPO, which takes only allowed actions. It takes that class's arguments."""
+
     kind, algorithm = "maskable_ppo", _Late("sb3_contrib:MaskablePPO")
     slot_policy = _Late(f"{_SLOTS}:MaskableSlotPolicy")
 
@@ -118,6 +123,8 @@ class MaskablePPO(PPO):
 
 
 class A2C(_SB3Agent):
+    """Stable-Baselines3's A2C, without discounting. It takes any argument of that class."""
+
     kind, algorithm = "a2c", _Late("stable_baselines3:A2C")
 
     def _defaults(self, episodes: int, envs: int) -> dict[str, Any]:
@@ -125,6 +132,8 @@ class A2C(_SB3Agent):
 
 
 class DQN(_SB3Agent):
+    """Stable-Baselines3's DQN, without discounting. It takes any argument of that class."""
+
     kind, algorithm = "dqn", _Late("stable_baselines3:DQN")
     slot_policy = _Late(f"{_SLOTS}:SlotQPolicy")
 

@@ -16,10 +16,10 @@ from geo_env.surrogate.tables import ShareTable
 
 
 class BestSequence(Baseline[Settings]):
-    """The one sequence with the best mean gain on the tasks that it is made for.
+    """An agent that plays the one sequence of strategies that is best on its training tasks.
 
-    It ends early on a task where the next step was not recorded. On GEO-Edit-v0 it is a
-    sequence of the pool's rules, chosen on as many tasks as the budget allows.
+    It ends early on a task where the next step was not recorded. On GEO-Edit-v0 it is a sequence of
+    the pool's rules, chosen on as many tasks as the budget allows.
     """
 
     kind, settings_type = "best_sequence", Settings
@@ -76,7 +76,7 @@ class BestSequence(Baseline[Settings]):
 
 
 class Optimal(Baseline[Settings]):
-    """It looks up the best sequence of each task, so it is a ceiling and no rival."""
+    """An agent that looks up each task's best sequence, and so shows the most one can gain."""
 
     kind, settings_type = "optimal", Settings
     _known: ShareTable | None = None
@@ -104,7 +104,10 @@ class Optimal(Baseline[Settings]):
 
 
 class Greedy(Optimal):
-    """It looks up the best next step, and stops when none gains. It is a ceiling too."""
+    """An agent that looks up the best next step, and stops when none gains.
+
+    Like `Optimal`, it sees the rewards in advance, and so is a ceiling rather than a rival.
+    """
 
     kind, _looks_ahead = "greedy", False
 

@@ -25,19 +25,33 @@ _RESCALED_BEYOND = 0.2  # smaller changes of a prior are not worth their time
 
 
 class Spreads(Settings):
-    """The standard deviations of the effects before any call, as shares."""
+    """How large racing expects the effects on a gain to be, before it has measured any."""
 
     trait: NonNegativeFloat = 0.03
+    """How much one trait of a strategy, such as a rule or a tone, is expected to change the gain.
+    It is a standard deviation, as a share, so 0.03 is 3 points.
+    """
     strategy: NonNegativeFloat = 0.015
-    # Of an effect's slope along one axis of the tasks, as a multiple of the effect's own.
+    """How much a whole strategy is expected to differ from the sum of its traits. It is a standard
+    deviation too.
+    """
     task: NonNegativeFloat = 0.2
-    # Student's degrees of freedom: with few, an effect can prove far larger. None is normal.
+    """How much a trait's effect is expected to vary with a task's topic and share, as a multiple of
+    the effect's own spread. With 0, a trait is taken to be worth the same on all tasks.
+    """
     tails: PositiveFloat | None = 3.0
+    """How readily racing believes that an effect is far larger than expected. It is the degrees of
+    freedom of a Student's t prior, so a lower number believes sooner. `null` gives a normal prior.
+    """
 
 
 @dataclass(eq=False)
 class Evidence:
-    """A context is a row of numbers that describe a task. The first is always 1."""
+    """What racing has learned of each trait's effect on the gain, held in a Kalman filter.
+
+    Its methods take a context, which is a row of numbers that describe a task. The first of them is
+    always 1.
+    """
 
     spreads: Spreads
     # For each weight: its effect, and the column of the context that it multiplies.
@@ -51,11 +65,11 @@ class Evidence:
     counts: Array = field(default_factory=lambda: np.full(2, _GUESS_WEIGHT))
 
     def expected(self, contexts: Array, strategies: Sequence[Strategy]) -> Array:
-        """A row for each context, a column for each strategy."""
+        """Return the expected effects, with a row for each context and a column a strategy."""
         return np.asarray(contexts[:, self.axes] * self.mean @ self._loadings(strategies)[0].T)
 
     def deviations(self, context: Array, strategies: Sequence[Strategy]) -> Array:
-        """Of each strategy's expected gain in one context."""
+        """Return the standard deviation of each strategy's expected gain in one context."""
         loadings, unseen = self._loadings(strategies)
         design = loadings * context[self.axes]
         return np.asarray(np.sqrt((design @ self.covariance * design).sum(axis=1) + unseen))
@@ -63,7 +77,7 @@ class Evidence:
     def guesses(
         self, context: Array, boldness: Sequence[float], rng: np.random.Generator
     ) -> list["Guess"]:
-        """A guess for each boldness: 0 gives the posterior's mean, and 1 a sample of it."""
+        """Return a `Guess` for each boldness: 0 gives the posterior's mean, and 1 a sample."""
         names = list(dict.fromkeys(self.effects))
         summing = np.equal.outer(names, self.effects) * context[self.axes]
         mean = summing @ self.mean
@@ -81,10 +95,10 @@ class Evidence:
         return list(map(guess, boldness))
 
     def observe(self, context: Array, strategies: Sequence[Strategy], residuals: Array) -> float:
-        """Take in one task's gains less their predictions. Returns their mean's surprise, as a z.
+        """Take in one task's gains less their predictions, and return their mean as a z-score.
 
-        The gains share a baseline's noise and the task's own response, so their differences
-        weigh more than their level.
+        The gains share a baseline's noise and the task's own response, so their differences weigh
+        more than their level.
         """
         self._track(strategies, len(context))
         design, count = self._loadings(strategies)[0] * context[self.axes], len(strategies)
@@ -101,12 +115,15 @@ class Evidence:
         return float(errors.mean() / np.sqrt(total.mean()))
 
     def discount(self, kept: float) -> None:
-        """Let every effect be drawn anew, with the correlation `kept` to what it was."""
+        """Forget part of the evidence, as if each effect changed with the correlation `kept`."""
         self.mean = kept * self.mean
         self.covariance = kept**2 * self.covariance + (1 - kept**2) * np.diag(self.priors)
 
     def retain(self, strategies: Collection[Strategy]) -> None:
-        """Drop the own effects of all others, so that the size stays fixed. Their traits' stay."""
+        """Forget the effects of all other strategies, though not of their traits.
+
+        That keeps the filter's size fixed.
+        """
         own = {_OWN + strategy.id for strategy in strategies}
         kept = [i for i, e in enumerate(self.effects) if e in own or not e.startswith(_OWN)]
         self.effects, self.axes = [self.effects[i] for i in kept], self.axes[kept]
@@ -165,28 +182,31 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Guess:
-    """One value for every effect, all of which the evidence allows together."""
+    """One plausible value for every effect, drawn from racing's evidence."""
 
     values: dict[str, float]
     draw_unseen: Callable[[str], float]
 
     def effect(self, name: str) -> float:
+        """Return the value of an effect. One that was never measured is drawn on first use."""
         if name not in self.values:
             self.values[name] = self.draw_unseen(name)
         return self.values[name]
 
     def worth(self, trait: str) -> float:
-        """What a strategy gains by having this one trait more."""
+        """Return what a strategy gains by having this one trait more."""
         return self.effect(trait) + self.effect(_TRAIT_COUNT)
 
     def gain(self, strategy: Strategy) -> float:
-        """Beyond the critic's prediction."""
+        """Return what a strategy gains beyond the critic's prediction."""
         return sum(amount * self.effect(name) for name, amount in _effects(strategy).items())
 
     def gains(self, strategies: Sequence[Strategy]) -> Array:
+        """Return what each of these strategies gains beyond the critic's prediction."""
         return np.array(list(map(self.gain, strategies)))
 
     def gain_by_traits(self, strategy: Strategy) -> float:
+        """Return the part of `gain` that comes from the strategy's traits."""
         return self.gain(strategy) - self.effect(_OWN + strategy.id)
 
 

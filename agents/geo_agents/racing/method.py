@@ -10,7 +10,10 @@ from geo_env import Labelled
 
 
 class RacingOptions(SearchSettings):
+    """All the settings of the agent `racing`."""
+
     racing: RacingSettings = RacingSettings()
+    """The settings of racing's rounds."""
 
 
 class RacingMethod(Search[RacingOptions]):

@@ -35,29 +35,32 @@ class Pooling(ABC):
     if TYPE_CHECKING:  # the fast critic's
         metric: Metric = field(init=False)
 
-        def describe(self, states: Sequence[State]) -> Array: ...
+        def describe(self, states: Sequence[State]) -> Array:
+            """Return a row of numbers for each state, as the fast critic does."""
 
     @classmethod
     def over(cls, prior: FastCritic | EditCritic, spreads: Spreads | None = None) -> Self:
+        """Return a pooled critic that starts from a fast critic, and has no evidence yet."""
         own = {part.name for part in fields(Pooling)}
         parts = {p.name: getattr(prior, p.name) for p in fields(prior) if p.name not in own}
         return cls(**parts, evidence=Evidence(spreads or Spreads()))
 
     def predict(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """The expected change of share: a row for each state, a column for each strategy."""
+        """Return the expected gains, with a row for each state and a column for each strategy."""
         learned = self.evidence.expected(self.describe(states), strategies)
         return self.prior(states, strategies) + learned + self._luck(states)[:, None]
 
     @abstractmethod
-    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array: ...
+    def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
+        """Return what the fast critic predicts, without the evidence."""
 
     def uncertainty(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
-        """The standard deviation of each prediction."""
+        """Return the standard deviation of each prediction."""
         deviations = [self.evidence.deviations(c, strategies) for c in self.describe(states)]
         return np.reshape(deviations, (len(states), len(strategies)))
 
     def observe(self, labelled: Labelled) -> float:
-        """Take in a label. Returns how far its gains beat the predictions, as a z-score."""
+        """Take in measured gains, and return how far they beat the predictions as a z-score."""
         state, strategies = labelled.state, labelled.strategies
         if len(shares := self._samples(state)) > 1:
             self.baselines += [1, state.share, state.share**2, np.var(shares, ddof=1) / len(shares)]
@@ -65,7 +68,10 @@ class Pooling(ABC):
         return self.evidence.observe(self.describe([state])[0], strategies, residuals)
 
     def learn(self, batch: Sequence[Labelled]) -> FitError:
-        """Give each label once: a second time would count as a second measurement."""
+        """Take in several labels, and return the error that it made on them before.
+
+        Give each label only once, since a second time would count as a second measurement.
+        """
         errors = [each.gains - self.predict([each.state], each.strategies)[0] for each in batch]
         for labelled in batch:
             self.observe(labelled)
@@ -103,7 +109,7 @@ class Pooling(ABC):
 
 @dataclass(eq=False)
 class PooledCritic(Pooling, FastCritic):
-    """Racing's critic of prompts."""
+    """Racing's critic: a `FastCritic` that is corrected by the evidence from its rounds."""
 
     def prior(self, states: Sequence[State], strategies: Sequence[Strategy]) -> Array:
         return FastCritic.predict(self, states, strategies)
@@ -120,7 +126,7 @@ class PooledCritic(Pooling, FastCritic):
     def load(
         cls, source: str | os.PathLike[str] | None = None, cache: CacheLocation | CallCache = None
     ) -> "PooledCritic":
-        """From its folder. By default, the built-in fast critic with no evidence as yet."""
+        """Read a critic from its folder, or by default start from the built-in fast critic."""
         if source is None:
             return cls.over(FastCritic.load(cache=cache))
         return cls.over(FastCritic.load(source, cache))._with_evidence(source)

@@ -22,21 +22,37 @@ _KEPT_AFTER_A_CHANGE = 0.3
 
 
 class RacingSettings(Settings):
-    # Tasks on which all seeds are labelled first, for the critic. A recording's are all taken.
+    """The settings of racing."""
+
     labelled_tasks: PositiveInt = 6
+    """The number of tasks on which all the seeds are measured first, to fit the critic. With a
+    `recording`, all training tasks are labelled from it instead.
+    """
     rounds: NonNegativeInt = 100
-    # Strategies that the engine compares on a round's task, beside the baseline.
+    """The number of rounds. Each draws one task, and costs an engine call for its baseline and one
+    for each entrant.
+    """
     entrants: PositiveInt = 8
-    # The most operators between a child and its parent.
+    """The number of strategies that the engine compares in a round."""
     moves: NonNegativeInt = 5
-    # How far the guesses stray from the posterior's mean, in its standard deviations.
+    """The number of operators that are tried in breeding a child. It is also the most traits that a
+    child can shed.
+    """
     boldness: NonNegativeFloat = 1.5
+    """How much racing explores. It picks entrants by random guesses at the traits' effects, and
+    these stray from its best estimate by this many standard deviations.
+    """
     spreads: Spreads = Spreads()
-    # Places that go to the strategies which together suit the most tasks, whatever their means.
-    # Without them, variants of the best on average can crowd out what suits the other tasks.
+    """How large racing expects the effects to be, before it has measured any."""
     specialists: NonNegativeInt = 8
-    # Accumulated shortfall, in standard deviations, that shows a changed engine. None never does.
+    """The number of places in the archive for strategies that together suit the most tasks,
+    whatever their mean gains. Without them, variants of one favourite can crowd out the rest.
+    """
     alarm: PositiveFloat | None = 5.0
+    """Racing takes the engine to have changed, and drops most of its evidence, once gains have
+    fallen short of their predictions by this many standard deviations in all (Page's test). `null`
+    turns that off.
+    """
 
 
 @dataclass(frozen=True)
@@ -49,7 +65,11 @@ class Round:
 
 
 class Racing:
-    """`archive` holds the starting strategies. `prior` was fitted to the labels `offline`."""
+    """Racing's training loop, which evolves an archive and treats every score as noisy.
+
+    `archive` holds the starting strategies. `prior` is a critic that was fitted to the labels
+    `offline`.
+    """
 
     def __init__(
         self,
@@ -79,6 +99,7 @@ class Racing:
                 yield self.race()
 
     def race(self) -> Round:
+        """Play one round: measure the entrants on one task, and rank the archive anew."""
         self.env.begin(self._rng)
         entrants = self._choose(state := self.env.state)
         measured = Labelled(state, tuple(entrants), tuple(self.env.probe(entrants).tolist()))

@@ -37,11 +37,16 @@ _LIST_ITEM = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•])[ \t]+(\S.*)$", re.MULTILINE
 
 
 class AutoGEOSettings(Settings):
-    # The first so many training tasks give a pair each. None takes all.
+    """The settings of AutoGEO, which has a model write rules for rewriting."""
+
     tasks: PositiveInt | None = None
+    """The rules are learned from the first so many training tasks, or from all if unset. Each gives
+    one pair of a much used and a little used source.
+    """
     max_rules: PositiveInt = 10
-    # The most tokens of an explanation, and of a list of rules.
+    """The most rules that are kept."""
     reply_tokens: int = Field(default=256, ge=8)
+    """The most tokens in one explanation, or in one list of rules."""
 
 
 class Preference(NamedTuple):
@@ -74,7 +79,11 @@ def learn_rules(
     settings: AutoGEOSettings,
     seed: int = 0,
 ) -> list[str]:
-    """Explain, extract, merge and filter. It takes one engine call for each task."""
+    """Have a model work out, as a list of rules, what an engine prefers in a source.
+
+    It explains why one source of each task beat another, extracts rules from that, merges them, and
+    drops those tied to a topic. It takes one engine call for each task.
+    """
 
     def ask(prompts: Iterable[str], tokens: int = settings.reply_tokens) -> list[str]:
         requests = [
@@ -112,6 +121,7 @@ def learn_rules(
 
 
 def rule_strategy(rules: Sequence[str]) -> Strategy:
+    """Return a strategy that tells the rewriter to follow these rules."""
     genotype = Genotype(
         strategy_type="autogeo",
         instruction=Instruction(goal="Keep its meaning, and follow these guidelines"),

@@ -59,9 +59,14 @@ class _Rewriting(Method[Options]):
 
 
 class AutoGEOOptions(Settings):
+    """All the settings of the agent `autogeo`."""
+
     autogeo: AutoGEOSettings = AutoGEOSettings()
-    # The model that writes its rules. None is the rewriter.
+    """The settings of AutoGEO's search for rules."""
     autogeo_model: RewriterField | None = None
+    """The language model that writes AutoGEO's rules, named as a rewriter is. If unset, it is the
+    rewriter.
+    """
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,10 @@ class AutoGEO(_Rewriting[AutoGEOOptions]):
 
 
 class SFTOptions(Settings):
+    """All the settings of the fine-tuned rewriters."""
+
     sft: SFTSettings = SFTSettings()
+    """The settings of the fine-tuning."""
 
 
 @dataclass(frozen=True)

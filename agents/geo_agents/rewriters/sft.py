@@ -13,17 +13,26 @@ from geo_env.models import DEFAULT_MODEL
 from geo_env.rewriting import RewriteRequest
 
 SFT_STYLES = ("cite_sources", "quotation_addition", "statistics_addition")
+"""The names of the seed strategies for which there is a fine-tuned rewriter."""
 
 
 class SFTSettings(BackboneSettings):
+    """The settings for tuning a rewriter on its own best rewrites."""
+
     model: str = DEFAULT_MODEL
+    """The language model that is tuned. In a run, the default is the rewriter's model."""
     learning_rate: PositiveFloat = 2e-4
-    # The first so many training tasks. None takes all.
+    """The learning rate of the AdamW optimizer."""
     tasks: PositiveInt | None = None
-    # Rewrites that are tried on each, for an engine call apiece.
+    """The examples come from the first so many training tasks, or from all if unset."""
     candidates: PositiveInt = 4
+    """The number of rewrites that are tried on each task, for one engine call each. The best
+    becomes an example if it beats the original.
+    """
     epochs: PositiveInt = 2
+    """The number of passes over the examples."""
     batch_size: PositiveInt = 2
+    """The number of examples in one step."""
 
 
 class Example(NamedTuple):
@@ -34,7 +43,7 @@ class Example(NamedTuple):
 def best_rewrites(
     evaluator: Evaluator, tasks: Sequence[Task], style: Strategy, candidates: int
 ) -> list[Example]:
-    """For each task, the best of several rewrites, if it beats the original."""
+    """Return the best of several rewrites of each task, where it beats the original."""
     with evaluator.past_filters():
         starts = [s for s in evaluator.start(tasks, with_features=False) if not s.filtered]
         pairs = [(replace(state, visit=n), style) for state in starts for n in range(candidates)]

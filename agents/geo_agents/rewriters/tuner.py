@@ -20,7 +20,10 @@ def require_chat_template(model: str) -> None:
 
 
 class FineTuner(Learner):
-    """It learns from the very prompts that `rewriter` sends. `backbone.export` stores LoRA."""
+    """Tunes a language model with LoRA to write the rewrites that it is shown.
+
+    It learns from the very prompts that `rewriter` sends. `backbone.export` stores the result.
+    """
 
     settings: SFTSettings
 
@@ -32,10 +35,11 @@ class FineTuner(Learner):
             self.backbone = Backbone(settings)
 
     def steps(self, examples: int) -> int:
+        """Return how many steps `fit` takes for so many examples."""
         return self.settings.epochs * -(-examples // self.settings.batch_size)
 
     def fit(self, examples: Sequence[Example]) -> Iterator[float]:
-        """Yield each step's loss: the mean over its examples of a rewrite's loss per token."""
+        """Train on the examples, and yield each step's mean loss per token."""
         encoded, size = [self._encode(example) for example in examples], self.settings.batch_size
         for _ in range(self.settings.epochs):
             order = self._rng.permutation(len(encoded))

@@ -24,14 +24,27 @@ _RICH_LINEAGE = 5  # generations, or distinct operators, that earn full marks
 
 
 class ArchiveSettings(Settings):
+    """The settings of the archive of strategies."""
+
     cell_capacity: PositiveInt = 3
-    # Past this many elites, the lowest PND score is pruned.
+    """The most strategies in one cell. A cell holds the strategies that have the same descriptors,
+    such as their type, format and tone.
+    """
     capacity: PositiveInt = 50
-    # The top so many are the planner's pool.
+    """The most strategies in the archive. Beyond it, the one with the lowest score is removed."""
     pool_size: PositiveInt = 25
+    """The planner chooses among this many of the best strategies. Racing keeps no more than these.
+    """
     pnd_weight: NonNegativeFloat = 0.3
+    """How much a strategy's novelty and diversity count in its score, beside its gain. The paper
+    calls this the PND score. Racing ranks by gain alone, and does not read it.
+    """
     max_similarity: float = Field(default=0.9, gt=0, lt=1)
+    """A strategy is refused if its summary is more similar than this to one in its cell. The
+    measure is the Jaccard similarity of character n-grams.
+    """
     ngram: PositiveInt = 3
+    """The number of characters in those n-grams."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +89,12 @@ def diversity(strategy: Strategy) -> float:
 
 
 class Archive:
+    """A collection of the best strategies found so far, which keeps them varied.
+
+    The strategies in it are called elites. They are sorted into cells by their descriptors, and
+    each cell holds only a few.
+    """
+
     def __init__(self, settings: ArchiveSettings | None = None) -> None:
         self.settings = settings or ArchiveSettings()
         self._elites: dict[str, Elite] = {}
@@ -105,7 +124,10 @@ class Archive:
         return sum(best.values())
 
     def add(self, strategy: Strategy, gain: float, measured: bool = True) -> Verdict:
-        """Offer a strategy to the novelty gate, the value gate and global pruning (A.1.6)."""
+        """Offer a strategy, and return whether it was admitted or why it was not.
+
+        It must pass the paper's novelty gate, value gate and global pruning (A.1.6).
+        """
         settings, cell = self.settings, strategy.descriptors
         rivals = [key for key, other in self._cells.items() if other == cell]
         if self._nearest(strategy.summary, rivals) > settings.max_similarity:
@@ -129,15 +151,19 @@ class Archive:
                 self.add(strategy, gain)
 
     def strategies(self) -> list[Strategy]:
+        """Return all the strategies in the archive."""
         return [elite.strategy for elite in self._elites.values()]
 
     def pnd(self, strategy: Strategy, gain: float) -> PND:
-        """Eq. 9 and 22. Novelty is the distance to the nearest other elite."""
+        """Return a strategy's score from its gain, novelty and diversity (Eq. 9 and 22).
+
+        Novelty is the distance to the nearest other elite.
+        """
         others = self._elites.keys() - {strategy.id}
         return self._pnd(gain, self._nearest(strategy.summary, list(others)), diversity(strategy))
 
     def ranked(self) -> list[Elite]:
-        """The elites, from the highest PND score down."""
+        """Return the elites, from the highest score down."""
 
         def score(key: str) -> float:
             nearest = max(self._similarities[key].values(), default=0.0)
@@ -146,14 +172,16 @@ class Archive:
         return [self._elites[key] for key in sorted(self._elites, key=score, reverse=True)]
 
     def pool(self) -> tuple[Strategy, ...]:
+        """Return the `pool_size` best strategies, among which the planner chooses."""
         return tuple(elite.strategy for elite in self.ranked()[: self.settings.pool_size])
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Strategy]:
-        """Up to `count` different elites, all equally likely."""
+        """Draw up to `count` different strategies, all equally likely."""
         elites = self.strategies()
         return [elites[i] for i in rng.permutation(len(elites))[:count]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the archive to a JSON file."""
         elites = [
             {
                 "strategy": elite.strategy.model_dump(),
@@ -168,6 +196,7 @@ class Archive:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read an archive from the file that `save` wrote."""
         with read_versioned(Path(path), *ARCHIVE_FORMAT) as saved:
             archive = cls(ArchiveSettings.model_validate(saved["settings"]))
             for elite in saved["elites"]:

@@ -38,9 +38,15 @@ from geo_env.surrogate import EditCritic, open_critic
 
 
 class SearchSettings(Settings):
+    """The settings that racing and AgenticGEO share."""
+
     archive: ArchiveSettings = ArchiveSettings()
-    # The critic picks from the evolved archive or from `strategies`; or the evolver writes them.
+    """The settings of the archive of strategies."""
     planning: Literal["archive", "strategies", "evolver"] = "archive"
+    """Where the planner's strategies come from. With `archive` the critic picks from the evolved
+    archive, and with `strategies` from the pool of that setting. With `evolver`, each step applies
+    a child that AgenticGEO's evolver makes of random elites.
+    """
 
 
 Options = TypeVar("Options", bound=SearchSettings)

@@ -135,6 +135,7 @@ _CATALOGUE = (
     Operator("cx_conflict_synthesis", "both goals", _synthesise),
 )
 OPERATORS = {operator.id: operator for operator in _CATALOGUE}
+"""The mutations and crossovers that make a new prompt strategy from old ones, by their ids."""
 _RULE_CATALOGUE = (
     Operator("mut_E_prefer", "also prefer", rule_operators.prefer, get_args(Preference)),
     Operator("mut_E_forget", "do not prefer", rule_operators.forget, get_args(Preference)),

@@ -52,7 +52,7 @@ STOP_RULES: dict[StopRuleName, StopRule] = {
 
 
 class TabuPlanner:
-    """Takes the unused strategy that the critic rates highest for the current text."""
+    """An agent that applies the unused strategy that a critic rates highest for the text."""
 
     def __init__(
         self,
@@ -66,6 +66,7 @@ class TabuPlanner:
         self._applied: dict[tuple[object, ...], tuple[Strategy, ...]] = {}
 
     def act(self, observation: Any, info: Mapping[str, Any]) -> int:
+        """Return the action of the best unused strategy, or 0 if the stop rule says to stop."""
         pool = info["pool"]
         if layout := getattr(self.critic, "layout", None):
             layout.require_features(info["layout"], "The planner's critic")
@@ -86,7 +87,7 @@ class TabuPlanner:
         return action
 
     def choose(self, states: Sequence[State], pool: Sequence[Strategy]) -> list[Strategy | None]:
-        """Eq. 12: the next strategy for each state, or None to stop."""
+        """Return the next strategy for each state, or `None` to stop (Eq. 12)."""
         if getattr(self.critic, "reads_text", False):
             # A simulator without a rewriter has no text after a step, so the original is rated.
             states = [replace(s, text=s.text or s.task.document or None) for s in states]
