@@ -47,35 +47,68 @@ _LIVE_ONLY |= {"max_paid_calls", "max_paid_tokens", "comparator_tasks"}
 
 
 class WorldConfig(Settings):
-    """What every command shares: the tasks, the models, and the limits on paying them."""
+    """The settings that every command shares: tasks, models, and limits on spending."""
 
     version: Literal[1] = 1
+    """The version of the config's format."""
     seed: NonNegativeInt = 0
+    """The seed from which all random draws follow."""
 
     dataset: str = "builtin"
-    # Rivals that a task without facts gives up, and whose sentences are then its facts.
+    """The tasks: `builtin`, `builtin-facts`, a file, or the name of a known set on the Hub."""
     withhold: NonNegativeInt = 0
+    """A task without facts gives up this many rivals, whose sentences become its facts."""
     train_split: str = "train"
+    """The split to train on, as a name or as rows such as `0-499`."""
     test_split: str = "test"
-    # Use only the first so many, validation aside. None takes all.
+    """The split to report on. One that overlaps the training split is refused. To tune settings,
+    use `validation`: the run then trains on the rest of the training split.
+    """
     train_tasks: PositiveInt | None = None
+    """Only the first so many training tasks are used, apart from `validation_tasks`. If unset, all
+    are.
+    """
     test_tasks: PositiveInt | None = None
+    """Only the first so many test tasks are used. If unset, all are."""
 
     engine: EngineField = GenerativeSettings()
+    """The engine that answers the queries, as a name, a URL or a mapping of its settings. In the
+    edit world the default is `calibrated`.
+    """
     rewriter: RewriterField = RewriterSettings()
-    # Answers in an engine call. None is the engine's own default.
+    """The rewriter that applies the strategies, named in the same way. In the edit world it is
+    `editor`.
+    """
     samples: PositiveInt | None = None
+    """The number of answers in one engine call. If unset, it is 5, but 1 on the calibrated engine
+    and 32 on the extractive one.
+    """
     metric: Metric = "overall"
+    """How a share is measured: by the words that cite a source (`word`), by how early they come
+    (`pos`), or by both (`overall`).
+    """
     uncited: Uncited = "zero"
+    """What the sources get of an answer that cites nothing: `zero`, or an even split with
+    `uniform`.
+    """
     cache: str | Literal[False] | None = None
-    # Limits on all that language models are paid for. The run pauses at them, and can go on.
+    """The folder that keeps model calls, or `false` for none. If unset, it is `GEO_CACHE` or else
+    the user's cache folder.
+    """
     max_paid_calls: PositiveInt | None = None
+    """The most requests that the language models may answer, in all stages and attempts together.
+    Cached calls do not count. The work stops at this limit, and goes on when you raise it.
+    """
     max_paid_tokens: PositiveInt | None = None
-    # Tasks whose requests are sent together. None is 4, times a server's concurrency.
+    """The same kind of limit, on the prompt and reply tokens of those requests."""
     tasks_per_batch: PositiveInt | None = None
+    """The number of tasks whose requests are sent together. If unset, it is 4, times `concurrency`
+    on a server or vLLM.
+    """
 
     @property
     def batch_of_tasks(self) -> int:
+        """The value of `tasks_per_batch`, with the default filled in."""
         served = [
             part
             for _, part in self
@@ -87,9 +120,14 @@ class WorldConfig(Settings):
 
 
 class SimulatorSettings(Settings):
-    # A folder or module:factory. None is the fast critic of the recording.
+    """The settings of the simulator in a run."""
+
     critic: str | None = None
+    """The critic that predicts the rewards, as a run's or a critic's folder or as `module:factory`.
+    If unset, it is the fast critic of the recording.
+    """
     pessimism: NonNegativeFloat = 0.0
+    """This multiple of the critic's uncertainty is taken from each predicted gain."""
 
 
 class Groups(AgenticGEOSettings, RacingOptions, AutoGEOOptions, SFTOptions):
@@ -100,33 +138,53 @@ class AgentOptions(Terms, Groups):
     """What may differ between the agents in one world."""
 
     agent_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """The chosen agent's own settings, as in `agent_settings.ridge=10`. In a benchmark each goes to
+    the agents that take it, and one that none takes is refused.
+    """
     simulator: SimulatorSettings = SimulatorSettings()
+    """The settings of the simulator, for `env=sim`."""
 
 
 class ExperimentConfig(AgentOptions, WorldConfig):
-    """What `geo train` and `geo benchmark` share."""
+    """The settings that `geo train` and `geo benchmark` share."""
 
     env: EnvField = "live"
-    # The environment of the held-out evaluation, if not the one trained on.
+    """The environment to train in: `live`, `edit`, `sim` or `replay`. Ids such as `GEO-Sim-v0` work
+    too.
+    """
     report_env: EnvField | None = None
-    # Whose tasks the replay and the simulator play. With None, the simulator plays the dataset.
+    """The environment of the held-out evaluation. If unset, it is `env`."""
     recording: str | None = "msmarco"
-    # None is the recording's, or else the usual one.
+    """The recording whose tasks the replay and the simulator play. With `null`, the simulator plays
+    `dataset`. In `geo train`, racing and AgenticGEO have `null` as their default, and on the live
+    environment they take the seeds' gains from a recording if you give one.
+    """
     encoder: str | None = None
+    """The sentence encoder behind the observations. If unset, it is the recording's, or else
+    `sentence-transformers/all-MiniLM-L6-v2`.
+    """
     fidelity: FidelitySettings | None = None
-    # On GEO-Edit-v0, a multiple of the reference model's sampling noise while training.
+    """What happens to a rewrite that changes the facts: `report`, `penalise` or `reject`, or a
+    mapping of the check's settings. If unset, nothing is checked.
+    """
     noise: NonNegativeFloat = 0.0
+    """In the edit world, this multiple of the reference model's sampling noise is added to the
+    shares during training.
+    """
 
     @property
     def plays_packaged_edits(self) -> bool:
+        """Whether the edit world's packaged tasks are played, which have no text."""
         return self.env == "edit" and self.dataset == "builtin" and not self.withhold
 
     @property
     def judged_in(self) -> EnvName:
+        """The environment of the held-out evaluation."""
         return self.report_env or self.env
 
     @property
     def enforced_fidelity(self) -> FidelitySettings | None:
+        """The fidelity settings if they penalise or reject, and otherwise `None`."""
         return self.fidelity if self.fidelity and self.fidelity.action != "report" else None
 
     @model_validator(mode="before")
@@ -142,11 +200,14 @@ class ExperimentConfig(AgentOptions, WorldConfig):
 
 
 class RunConfig(ExperimentConfig):
-    """`geo train`. An agent has defaults of its own for a few of these."""
+    """The settings of `geo train`. An agent has defaults of its own for a few of them."""
 
     agent: str = "racing"
-    # The engine of the held-out evaluation, if not the one trained on.
+    """The agent to train: a built-in agent's name, a strategy's name, or `module:Class`. A file
+    that names none, but has settings that only AgenticGEO reads, trains `agenticgeo`.
+    """
     report_engine: EngineField | None = None
+    """The engine of the held-out evaluation. If unset, it is `engine`."""
 
     @property
     def steps(self) -> int:
@@ -253,54 +314,77 @@ PolicyConfig = RunConfig  # its name in the first release
 
 
 class RecordConfig(WorldConfig):
-    """`geo record`."""
+    """The settings of `geo record`."""
 
-    # 0 leaves the split out.
     train_tasks: NonNegativeInt | None = None
+    """The first so many training tasks are recorded, or all if unset. 0 leaves the split out."""
     test_tasks: NonNegativeInt | None = None
+    """The first so many test tasks are recorded, or all if unset. 0 leaves the split out."""
     strategies: str = "seeds"
+    """The pool of strategies, each of which is applied once to each task: `seeds`, `edits`, a run
+    folder or an archive file.
+    """
     pool_size: PositiveInt | None = None
+    """Only the first so many strategies of the pool are recorded."""
     encoder: str = DEFAULT_ENCODER
-    # Engine calls on each untouched document.
+    """The sentence encoder that makes the stored features."""
     baselines: PositiveInt = 4
-    # Random chains of three rewrites for each task. Each holds a chain of two.
+    """The number of engine calls on each untouched document."""
     chains: NonNegativeInt = 2
-    # Keep the queries, sources and rewrites in the file.
+    """The number of random chains of three rewrites on each task. Each also holds a chain of two.
+    """
     texts: bool = False
+    """Whether the file keeps the queries, sources and rewrites, besides their scores."""
 
 
 class CalibrateConfig(WorldConfig):
-    """`geo calibrate`."""
+    """The settings of `geo calibrate`."""
 
-    # Where it asks the engine: edited pages of each training task, beside the untouched one.
     edits: NonNegativeInt = 5
-    # The part of the queries that only tests the fit.
+    """When the command asks an engine, it shows this many edited pages of each training task
+    besides the untouched one.
+    """
     held_out: float = Field(default=0.2, gt=0, le=0.8)
+    """The fraction of the queries that is kept out of the fit to test it, up to 0.8."""
 
 
 class OptimizeConfig(WorldConfig):
-    """`geo audit` and `geo optimize`."""
+    """The settings of `geo audit` and `geo optimize`."""
 
     engine: EngineField = CalibratedSettings(model="calibrated")
-    # What every rewording must obey, such as "Use British spelling".
+    """The engine that measures the page, as `--engine` sets it. With a calibrated one, all gains
+    are predictions. Any other is called, and its gains come with intervals.
+    """
     house_rules: tuple[Phrase, ...] = ()
-    # For each passage: rewrites that are accepted, and that are tried.
+    """Rules that every rewording must obey, such as "Use British spelling". `--rule` gives one."""
     max_rewrites: PositiveInt = 3
+    """The most rewrites of one passage that are accepted."""
     max_attempts: PositiveInt = 6
-    # None is the run's own rule.
+    """The most rewrites of one passage that are tried."""
     stop: StopRuleName | None = None
-    # Engine calls for each query and text, rounded up to fill the positions evenly.
+    """The planner's stop rule, as for `geo train`. If unset, it is the run's own. The built-in run
+    accepts one rewrite at most, and `fixed` goes on to `max_rewrites`.
+    """
     calls: int = Field(default=10, ge=2)
-    # The check's models and limits. Only keep_unfaithful lets a rewrite that fails it through.
+    """The number of calls of a real engine for each query and text. It is rounded up, so that the
+    page stands in each place among the rivals equally often.
+    """
     fidelity: FidelitySettings | None = None
+    """The settings of the fidelity check, apart from `action`. A rewrite that fails the check is
+    dropped.
+    """
     keep_unfaithful: bool = False
+    """Whether to accept rewrites that fail the fidelity check. The report lists their problems."""
 
 
 Config = TypeVar("Config", bound=WorldConfig)
 
 
 def load_config(source: str = "default", overrides: Sequence[str] = ()) -> RunConfig:
-    """A file may hold settings for several agents, but a change must be for the one that runs."""
+    """Read a preset or YAML file of `geo train`, and apply `key=value` overrides.
+
+    A file may hold settings for several agents, but an override must be for the one that runs.
+    """
     changes = changed({}, overrides)
     config = read_config(RunConfig, source := preset_for(source, changes), overrides)
     refuse_other_agents_settings(config, changes)

@@ -48,10 +48,10 @@ def train(
     display: Display | None = None,
     lender: World[Any] | None = None,
 ) -> summary.AnySummary:
-    """Train the agent, or go on with that, and save it in `out` with its held-out results.
+    """Train an agent as `geo train` does, and save it in `out` with its held-out results.
 
-    The result is `Paused` if the run reached max_paid_calls or max_paid_tokens. A `lender`
-    shares its cache.
+    If `out` holds an unfinished run, that goes on. The result is the run's summary, or `Paused` if
+    it reached `max_paid_calls` or `max_paid_tokens`. A `lender` shares its cache.
     """
     folder = Path(out).expanduser()
     config = continued(folder, config)

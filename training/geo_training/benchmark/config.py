@@ -28,54 +28,87 @@ def _split_at_commas(names: Any) -> Any:
 
 
 class Arena(Settings):
-    """Held-out tasks and an engine. What is left out is as in the benchmark itself."""
+    """A further held-out test of a benchmark. What is left out is as in the benchmark itself."""
 
     dataset: str | None = None
-    # None is test_split, or "all" of another dataset.
+    """The tasks of this arena. If unset, they come from the benchmark's dataset."""
     split: str | None = None
+    """The split that is played. If unset, it is `test_split`, or `all` of another dataset."""
     tasks: PositiveInt | None = None
+    """Only the first so many tasks are played."""
     engine: EngineField | None = None
+    """The engine that judges the agents' texts. If unset, it is the benchmark's."""
     samples: PositiveInt | None = None
+    """The number of answers in one call of that engine."""
     competition: NonNegativeInt = 0
-    # Only so many agents, by their gain in the main arena.
+    """The number of rivals that each apply a random seed strategy to their own source."""
     leading: PositiveInt | None = None
+    """Only this many agents take part, namely those that gained most in the main arena."""
 
 
 class BenchmarkConfig(ExperimentConfig):
-    # Where the agents that learn from episodes do so, if not in `env`.
+    """The settings of `geo benchmark`."""
+
     train_env: EnvField | None = None
-    # Agents that label the seeds on the live environment take those gains from `recording`.
+    """The environment for the agents that learn by playing episodes, if it is not `env`. The other
+    agents stay in `env`.
+    """
     align_on_recording: bool = False
-    # Independent runs, with the seeds from `seed` up.
+    """Whether racing and AgenticGEO take the seeds' first gains from `recording` instead of
+    measuring them live. These still count as engine calls.
+    """
     seeds: PositiveInt = 1
-    # None skips the check. One that only reports is made once, on an agent's last text.
+    """The number of independent runs of each agent. Their seeds count up from `seed`."""
     fidelity: FidelitySettings | None = FidelitySettings()
+    """The settings of the fidelity check. By default it only reports, and is made once on each
+    agent's last text. `null` skips the check, and the faithful gain with it.
+    """
 
     agents: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)] = (NOOP,)
-    # The entrant that all others are tested against, beside doing nothing and the leader.
+    """The agents to compare, as a list or with commas between them. `noop`, which does nothing,
+    always takes part.
+    """
     reference: str = NOOP
-    # The paper's authors' strategies.json, for the agent "released".
+    """The entrant that all others are tested against, besides `noop` and the leader."""
     released_archive: str | None = None
-    # Further entrants by name: `agent`, and changes to the settings that may vary.
+    """The path of the `strategies.json` that AgenticGEO's authors released. The agent `released`
+    needs it.
+    """
     variants: dict[str, dict[str, JsonValue] | None] = Field(default_factory=dict)
-    # For each setting, such as archive.capacity, the values that `sweep_agent` is run with.
+    """More entrants by name, each with an agent and settings of its own, as in `{short: {agent:
+    agenticgeo, max_rewrites: 1}}`. Tasks, seeds and models cannot differ. `null` removes a preset's
+    variant.
+    """
     sweeps: dict[str, list[int | float] | None] = Field(default_factory=dict)
+    """Settings with a list of values, each of which makes an entrant, as in `{archive.capacity: [5,
+    25]}`. A swept capacity is also the planner's pool size, and a sweep of `max_rewrites` replaces
+    `stop=marginal` by `fixed`. `null` removes a preset's sweep.
+    """
     sweep_agent: str = "agenticgeo"
-    # Beside the main one, which is the dataset's test split.
+    """The agent that the sweeps run."""
     arenas: dict[str, Arena | None] = Field(default_factory=dict)
+    """More held-out tests by name, beside the main one on the dataset's test split. `null` removes
+    a preset's arena.
+    """
 
-    # Pieces that are made side by side. None is 1, or with `ray` all that the cluster can hold.
     jobs: PositiveInt | None = None
-    # A running Ray cluster: host:port, or "auto".
+    """The number of pieces that run at once. A piece is one entrant with one seed in one arena.
+    Each worker loads its own copy of any local model. If unset, it is 1, or with `ray` as many as
+    the cluster holds.
+    """
     ray: str | None = None
+    """The `host:port` of a running Ray cluster, or `auto`. Each piece asks it for one CPU."""
     gpus_per_job: NonNegativeFloat = 0
+    """The number of GPUs that each piece asks Ray for, such as 1 or 0.5."""
 
     @property
     def learns_in(self) -> EnvName:
+        """The environment in which the agents that play episodes are trained."""
         return self.train_env or self.env
 
     @property
     def steps(self) -> int:
+        """The most steps in an episode, with the default filled in."""
         return self.max_rewrites or (1 if "replay" in (self.judged_in, self.learns_in) else 3)
 
     @model_validator(mode="after")

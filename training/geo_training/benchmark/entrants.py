@@ -69,7 +69,10 @@ class Entrant:
 def load_benchmark_config(
     source: str = "default", overrides: Sequence[str] = ()
 ) -> BenchmarkConfig:
-    """`base` names the preset or file of `geo train` that supplies the other settings."""
+    """Read a benchmark's preset or YAML file, and apply `key=value` overrides.
+
+    Its `base` names the preset or file of `geo train` that supplies the other settings.
+    """
     changes = changed({}, overrides)
     values = read_file(source := preset_for(source, changes), PRESETS / "benchmarks")
     if base := changes.pop("base", values.pop("base", None)):

@@ -37,7 +37,10 @@ _PLACES = {"gpus_per_job", "jobs", "ray"}
 def benchmark(
     config: BenchmarkConfig, out: str | os.PathLike[str], display: Display | None = None
 ) -> Results:
-    """Run what `out` does not hold yet, and write the results, tables and report there."""
+    """Compare agents, and write the results, tables and report to the folder `out`.
+
+    Only the work that the folder does not hold yet is done.
+    """
     folder = Path(out).expanduser()
     config, display = continued(folder, config, BENCHMARK_FILE), display or Display()
     with (

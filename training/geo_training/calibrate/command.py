@@ -33,12 +33,15 @@ _FREE = {"held_out", "train_tasks"}
 
 @dataclass(frozen=True)
 class Calibration:
+    """The result of `calibrate`, which says how well the fit does on held-out queries."""
+
     tables: list[Table]
-    # On each held-out task, how far the error of the shares is below the shipped engine's.
     improvement: Estimate
+    """How far the error of the shares is below the shipped engine's, on held-out tasks."""
 
     @property
     def verdict(self) -> str:
+        """A few sentences that say whether the fit is better than the shipped engine."""
         better, nearer = self.improvement.sign > 0, self.improvement.points()
         return (
             f"The fit is {'better' if better else 'no better'} than the shipped engine. Its shares "
@@ -53,9 +56,10 @@ def calibrate(
     config: CalibrateConfig | None = None,
     display: Display | None = None,
 ) -> Calibration:
-    """`answers` is a JSON Lines file or a recording with texts. Without it, the engine is asked.
+    """Fit the calibrated engine to another engine's answers, and save it in `out`.
 
-    `out` can then be the `engine` of any environment or command.
+    `answers` is a JSON Lines file or a recording with texts. Without it, the config's engine is
+    asked. `out` can then be the `engine` of any environment or command.
     """
     folder, config, display = (
         Path(out).expanduser(),

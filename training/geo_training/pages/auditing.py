@@ -44,9 +44,11 @@ def audit(
     display: Display | None = None,
     **settings: Any,
 ) -> Audit:
-    """`settings` change the config. An `engine` that is not a calibrated one measures too.
+    """Find out what a saved page lacks for its queries, as `geo audit` does.
 
-    Without `out`, nothing is written.
+    `rivals` are the competing pages, and `facts` is a file with a true statement on each line.
+    Other keyword arguments change the config. An `engine` that is not a calibrated one measures the
+    page too. Without `out`, nothing is written.
     """
     chosen = page_config(config, settings)
     (found,) = _audit_all([read_inputs(page, queries, rivals, facts)], out, chosen, display)
@@ -64,7 +66,7 @@ def audit_folder(
     display: Display | None = None,
     **settings: Any,
 ) -> list[Audit]:
-    """The pages that the CSV file `queries` names, with the most to gain first."""
+    """Audit the pages that the CSV file `queries` names, the most promising first."""
     chosen = page_config(config, settings)
     return _audit_all(read_folder(folder, queries, rivals, facts), out, chosen, display)
 

@@ -18,7 +18,7 @@ class Block:
     kind: Kind
     text: str
     heading: str
-    """The nearest heading above, or nothing."""
+    """The nearest heading above, or an empty string."""
     takes_facts: bool
     """Whether a new paragraph can be put right after it."""
 

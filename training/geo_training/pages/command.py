@@ -33,9 +33,10 @@ def optimize(
     display: Display | None = None,
     **settings: Any,
 ) -> PageResult:
-    """`settings` change the config: `engine`, `rewriter`, `cache` and the others.
+    """Improve a saved page for its queries, as `geo optimize` does.
 
-    Without `out`, nothing is written.
+    It adds those of your `facts` that pay, or rewords the page. Other keyword arguments change the
+    config, such as `engine`, `rewriter` and `cache`. Without `out`, nothing is written.
     """
     chosen, inputs = page_config(config, settings), read_inputs(page, queries, rivals, facts)
     folder = Path(out).expanduser() if out else None
@@ -54,7 +55,10 @@ def optimize_folder(
     display: Display | None = None,
     **settings: Any,
 ) -> list[PageResult]:
-    """Each page that the CSV file `queries` names, in a folder of its own. The best come first."""
+    """Improve each page that the CSV file `queries` names, and return the best first.
+
+    Each page's result is written to a folder of its own under `out`.
+    """
     chosen, out = page_config(config, settings), Path(out).expanduser()
     pages = read_folder(folder, queries, rivals, facts)
     output.prepare_for_ranking(out, [path for each in pages for path in each.paths])

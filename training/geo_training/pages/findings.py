@@ -60,19 +60,27 @@ class Action:
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found out about one page."""
+
     page: str
-    text: str  # what was read
+    text: str
+    """The text that was read from the page."""
     engine: str
     language: str | None
     queries: list[QueryAudit]
+    """For each query, the page's share and the points that it lacks."""
     facts: list[FactAdvice]
+    """For each of your facts, what it gains and where it belongs."""
     blocks: list[ShadedBlock]
-    # On the user's own engine: the page as it is, and with the facts that pay.
     measurement: Measurement | None = None
+    """What your own engine gave the page as it is, and with the facts that pay."""
 
     @property
     def potential(self) -> float:
-        """The mean over the queries of what the facts gain, or the best missing point if more."""
+        """How much the page could gain, as a mean over the queries.
+
+        For each query it takes the facts' gain, or that of the best missing point if that is more.
+        """
         gains = [
             max([(q.share_with_facts or 0) - (q.share or 0), *(p.gain for p in q.missing)])
             for q in self.queries
@@ -81,7 +89,7 @@ class Audit:
 
     @property
     def actions(self) -> list[Action]:
-        """The owner's facts come first, since they are ready, and then each query's best points."""
+        """The few things most worth doing: first your facts, then each query's missing points."""
         found = []
         for fact in (fact for fact in self.facts if fact.pays):
             gain, query = max(zip(fact.gains, self.queries, strict=True), key=lambda pair: pair[0])
@@ -101,6 +109,7 @@ class Audit:
 
     @property
     def limits(self) -> list[str]:
+        """Sentences that warn the reader of what this audit cannot say."""
         alone = [query.query for query in self.queries if query.share is None]
         sentences = {
             "Without rivals there is no share, no gain and no missing point. Save a few pages "

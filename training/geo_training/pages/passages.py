@@ -31,6 +31,8 @@ _DIRECTIVE = re.compile(r"^\s*+(?:\$\$|:::|!!!|\{%|\[\^[^\]]++\]:|\|)", re.MULTI
 
 @dataclass(frozen=True)
 class Passage:
+    """A span of a page's text that may be reworded, with the heading above it."""
+
     start: int
     end: int
     heading: str

@@ -25,6 +25,8 @@ _DIALECTS |= {".txt": "text", ".text": "text"}
 
 @dataclass(frozen=True)
 class Edited:
+    """A page after its edits, both as a file and as text."""
+
     raw: bytes
     """The user's file with the edits."""
     text: str
@@ -33,6 +35,8 @@ class Edited:
 
 @dataclass(frozen=True)
 class PageFile:
+    """A saved page that has been read, and that can be edited in its own format."""
+
     name: str
     suffix: str
     is_html: bool
@@ -48,7 +52,7 @@ class PageFile:
     def edited(
         self, additions: Mapping[int, Sequence[str]] = {}, rewordings: Mapping[Passage, str] = {}
     ) -> Edited:
-        """Every byte outside the edits stays as it was.
+        """Return the page with new paragraphs and rewordings, and every other byte as it was.
 
         `additions` maps a block's index to plain sentences, which form a new paragraph after it.
         `rewordings` maps a passage to its new Markdown.
@@ -69,16 +73,18 @@ class PageFile:
         return Edited(*self._file.edit(added, reworded))
 
     def blocks_of(self, edited: Edited) -> Sequence[Block]:
+        """Return the blocks that the page has after these edits."""
         if edited.raw == self.raw:
             return self.blocks
         return _parse(edited.raw, self.suffix, self.encoding).blocks
 
     def diff(self, edited: Edited) -> bytes:
-        """A unified diff, which `patch` applies to the original file."""
+        """Return the edits as a unified diff, which `patch` applies to the original file."""
         return unified_diff(self.name, self.raw, edited.raw)
 
 
 def open_page(path: Path) -> PageFile:
+    """Read a saved HTML, Markdown, MDX or text file, and find its main content."""
     suffix = path.suffix.lower()
     try:
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
@@ -103,6 +109,7 @@ def open_page(path: Path) -> PageFile:
 
 
 def read_page(path: Path) -> str:
+    """Return the text of a saved page. For HTML it is the main content, as Markdown."""
     return open_page(path).text
 
 

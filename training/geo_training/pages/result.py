@@ -94,14 +94,19 @@ class AddedFact:
 
 @dataclass(frozen=True)
 class PageResult:
+    """What `optimize` made of one page."""
+
     page: str
     queries: list[str]
     verdict: Verdict
-    text: str  # the page to publish: the original, unless the verdict is better or unmeasured
-    rewriter: str  # empty if nothing was reworded
+    """The outcome, which is `better`, `no_better`, `unmeasured` or `unchanged`."""
+    text: str
+    """The page to publish. It is the original, unless the verdict is `better` or `unmeasured`."""
+    rewriter: str
+    """The rewriter's name, or an empty string if nothing was reworded."""
     critic_trained_for: str
-    # The critic's, as a mean over the passages by length. It is no measurement.
     predicted_gain: float
+    """The critic's prediction, as a mean over the passages by length. It is no measurement."""
     measurement: Measurement | None
     bertscore: float | None
     passages: list[PassageResult]
@@ -109,16 +114,18 @@ class PageResult:
 
     @property
     def attempts(self) -> list[Attempt]:
+        """All the rewrites that were tried, on all passages."""
         return [attempt for passage in self.passages for attempt in passage.attempts]
 
     @property
     def gain(self) -> float:
-        """Of the page that is handed back, where that is known."""
+        """The gain of the page that is handed back, or 0 unless the verdict is `better`."""
         better = self.measurement if self.verdict == "better" else None
         return better.overall.gain.mean if better else 0.0
 
     @property
     def conclusion(self) -> str:
+        """The verdict in words, as the report states it."""
         if self.verdict == "better" and self.measurement and self.measurement.predicted:
             return "The new page is predicted to be cited more."
         if self.attempts or self.added:
@@ -127,4 +134,5 @@ class PageResult:
 
     @property
     def strategies(self) -> list[str]:
+        """The names of the strategies whose rewrites were accepted."""
         return list(dict.fromkeys(attempt.strategy for attempt in self.attempts if attempt.kept))

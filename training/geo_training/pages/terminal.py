@@ -11,6 +11,7 @@ from geo_training.pages.result import Measurement, PageResult
 
 
 def print_audits(audits: Sequence[Audit], console: Console) -> None:
+    """Print one page's audit, or a table of what several pages could gain."""
     if len(audits) > 1:
         table = Table("Page", "Predicted gain", box=None)
         for audit in audits:
@@ -31,6 +32,7 @@ def print_audits(audits: Sequence[Audit], console: Console) -> None:
 
 
 def print_result(result: PageResult, console: Console) -> None:
+    """Print the verdict on a page, what was changed, and what that gains."""
     console.print(result.conclusion, style="bold")
     for added in result.added:
         console.print(f"{'Tried' if result.verdict == 'no_better' else 'Added'}: {added.fact}")

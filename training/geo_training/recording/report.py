@@ -10,6 +10,7 @@ from geo_training.results.statistics import estimate
 
 
 def print_recording(recording: Recording, metric: Metric, console: Console) -> None:
+    """Print what a recording holds, and each strategy's gain on its training tasks."""
     made_with = recording.provenance
     trials = [(c, trial) for task in recording.tasks for c, trial in task.rewritten.items()]
     train = [task for task in recording.tasks if task.split == "train"]

@@ -14,7 +14,10 @@ from geo_training.results.standings import standings
 
 
 def write_report(results: Results, out: str | os.PathLike[str]) -> None:
-    """results.json, the tables as CSV, Markdown and LaTeX, the plots, and report.html."""
+    """Write `report.html`, `results.json`, the plots, and the tables in three formats.
+
+    The tables are written as CSV, Markdown and LaTeX.
+    """
     from geo_training.results.plots import plots  # matplotlib takes a second to import
 
     folder = Path(out).expanduser()

@@ -135,16 +135,18 @@ class ArenaResults:
 
 @dataclass(frozen=True)
 class Results:
+    """Every share that a benchmark or a run measured, from which all reports are made."""
+
     env: str
     rewriter: str
     metric: Metric
     seeds: list[int]
     arenas: list[ArenaResults]
-    # For each swept setting, the value of each of its entrants.
     sweeps: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For each swept setting, the value that each of its entrants had."""
     reference: str = NOOP
-    # Of `geo train`: how the training went, and an example.
     notes: dict[str, Any] = field(default_factory=dict)
+    """For a run of `geo train`, how the training went and an example of a rewrite."""
 
 
 @dataclass(frozen=True)

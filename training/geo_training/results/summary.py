@@ -148,7 +148,7 @@ def gains_of(summary: AnySummary) -> dict[str, Estimate]:
 
 
 def load_results(source: str | os.PathLike[str]) -> Results:
-    """From the folder of a benchmark or of a finished run, or from its results.json."""
+    """Read the results of a benchmark or a finished run, from its folder or JSON file."""
     path = Path(source).expanduser()
     if (path / _FILE).exists() and not (path / RESULTS_FILE).exists():
         if not (summary := read_finished(path)):

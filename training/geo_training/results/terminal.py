@@ -24,6 +24,7 @@ _VERDICTS = {
 
 
 def print_results(results: Results, console: Console) -> None:
+    """Print the table of gains for each arena."""
     for arena in results.arenas:
         table = tables.gain_table(
             results, arena, standings(arena, results.metric, results.reference)

@@ -44,13 +44,18 @@ class JournaledCache(CallCache):
 
 
 class ReplayedEngine:
-    """A `scope` tells it apart from others of its name in the same journal."""
+    """Wraps an engine, so that a resumed run reads its earlier answers from a journal.
+
+    A `scope` tells it apart from others of its name in the same journal.
+    """
 
     def __init__(self, engine: Engine, journal: Journal, *scope: object) -> None:
         self.name, self._engine, self._journal, self._scope = engine.name, engine, journal, scope
         self.default_samples = getattr(engine, "default_samples", None)
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer | str]]:
+        """Return each request's answers, asking the engine only for those not in the journal."""
+
         def ask(missing: list[EngineRequest]) -> list[Any]:
             return [_ANSWERS.dump_python(list(a)) for a in answers_of(self._engine, missing)]
 
@@ -59,13 +64,18 @@ class ReplayedEngine:
 
 
 class ReplayedRewriter:
-    """A `scope` tells it apart from others in the same journal."""
+    """Wraps a rewriter, so that a resumed run reads its rewrites from a journal.
+
+    A `scope` tells it apart from others in the same journal.
+    """
 
     def __init__(self, rewriter: Rewriter, journal: Journal, *scope: object) -> None:
         self.name, self._rewriter, self._journal = rewriter.name, rewriter, journal
         self._scope = scope
 
     def rewrite(self, requests: Sequence[RewriteRequest]) -> list[Rewrite]:
+        """Return each request's rewrite, asking the rewriter only for those not in the journal."""
+
         def ask(missing: list[RewriteRequest]) -> list[Any]:
             rewrites = rewrites_of(self._rewriter, missing)
             return [{"text": each.text, "failure": each.failure} for each in rewrites]
