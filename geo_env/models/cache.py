@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, Literal
 import platformdirs
 from filelock import FileLock
 
+from geo_env.copying import Recipe, Shared
 from geo_env.errors import StorageError
 from geo_env.hashing import fingerprint
 from geo_env.storage import as_path
@@ -38,7 +40,7 @@ def default_cache_folder() -> Path:
     return Path(os.environ.get("GEO_CACHE") or platformdirs.user_cache_dir("geo-gym"))
 
 
-class CallCache:
+class CallCache(Shared):
     """Stores the results of model calls on disk, as JSON values by key.
 
     With `False` for a folder, they last only as long as this object.
@@ -52,6 +54,16 @@ class CallCache:
         self._connection: sqlite3.Connection | None = None
         # Report an unusable folder now, not after the first paid call.
         self.get("")
+
+    def __reduce__(self) -> Recipe:
+        """Calls that are in no file go along, so that the copy does not pay for them again."""
+        if self._path:
+            return CallCache, (self._path.parent.absolute(),)
+        with self._database() as database:
+            return CallCache, (False,), database.execute("SELECT * FROM calls").fetchall()
+
+    def __setstate__(self, rows: Sequence[tuple[str, str]]) -> None:
+        self._insert(rows)
 
     @staticmethod
     def at(location: "CacheLocation | CallCache") -> "CallCache":
@@ -77,9 +89,7 @@ class CallCache:
 
     def put_all(self, values: dict[str, Any]) -> None:
         """Store several values at once, except where a key already has one."""
-        rows = [(key, json.dumps(value)) for key, value in values.items()]
-        with self._database() as database:
-            database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
+        self._insert([(key, json.dumps(value)) for key, value in values.items()])
 
     def compute_missing(
         self, identity: str, inputs: Sequence[Any], compute: Callable[[list[Any]], list[Any]]
@@ -112,10 +122,15 @@ class CallCache:
         return removed
 
     def close(self) -> None:
-        """Close the connection to the database."""
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        """Close the file until it is next needed. Calls in memory stay, for copies to use."""
+        with self._lock:
+            if self._path and self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def _insert(self, rows: Sequence[tuple[str, str]]) -> None:
+        with self._database() as database:
+            database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", rows)
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
@@ -138,6 +153,8 @@ class CallCache:
             path = self._path or ":memory:"
             connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
             connection.executescript(_SCHEMA)
+        if not self._path:
+            weakref.finalize(self, connection.close)
         return connection
 
 

@@ -9,10 +9,11 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
+from geo_env.copying import Recipe, Shared
 from geo_env.errors import StorageError
 
 
-class Journal:
+class Journal(Shared):
     """JSON values by key, a line each, in a file that only grows. A later line wins.
 
     Unlike the cache it works on a network file system, and has one user at a time.
@@ -26,6 +27,10 @@ class Journal:
         self._end = 0
         self._torn = True  # a crash or Ctrl-C may have left bytes past the end
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> Recipe:
+        """One that is not open, since the file stays this one's."""
+        return Journal, ()
 
     def open(self, path: Path) -> None:
         self._path = path

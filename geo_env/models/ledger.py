@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
+from geo_env.copying import Recipe, Shared
 from geo_env.errors import SpendingLimitError
 from geo_env.models.journal import Journal
 
@@ -18,7 +19,7 @@ class Cost(NamedTuple):
     tokens: int = 0
 
 
-class Ledger:
+class Ledger(Shared):
     """Counts the calls and tokens that are paid for, and holds them to limits.
 
     A call starts only if the most that it can cost fits the limits. Threads may share a ledger.
@@ -38,6 +39,10 @@ class Ledger:
         self._paid: dict[str, Cost] = {}
         self._under_way: list[int] = []
         self._changed = threading.Condition()
+
+    def __reduce__(self) -> Recipe:
+        """Each copy could spend all that is left, so one that would have limits gets nothing."""
+        return _Closed if self._has_limits() else Ledger, (), {"_paid": dict(self._paid)}
 
     def restore(self) -> None:
         """Read from the journal what earlier attempts at this run paid."""
@@ -92,6 +97,10 @@ class Ledger:
             count, total = count + 1, total + tokens
         return count
 
+    def _has_limits(self) -> bool:
+        own = min(self._max_calls, self._max_tokens) < math.inf
+        return own or bool(self._within and self._within._has_limits())
+
     def _total(self) -> Cost:
         return Cost(*map(sum, zip(*self._paid.values(), strict=True)))
 
@@ -106,6 +115,23 @@ class Ledger:
         raise SpendingLimitError(
             f"{paid.tokens} of {self._max_tokens} tokens are paid for, and the next call could "
             f"take {most_tokens}. Raise max_paid_tokens."
+        )
+
+
+class _Closed(Ledger):
+    """What a pickle makes of a ledger with limits."""
+
+    def _has_limits(self) -> bool:
+        return True
+
+    def _fits(self, calls: int, tokens: int) -> bool:
+        return False
+
+    def _refuse(self, most_tokens: int) -> NoReturn:
+        raise SpendingLimitError(
+            "A copy from a pickle cannot share max_paid_calls or max_paid_tokens with its "
+            "original, so it makes only calls that are cached. Use copy.deepcopy, which shares "
+            "them, or set no limits."
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
+from geo_env.copying import Recipe, Shared
 from geo_env.errors import ModelError
 from geo_env.hashing import fingerprint
 from geo_env.models.checkpoint import revision
@@ -52,7 +53,10 @@ def _as_text(tokenizer: Any, content: str) -> str:
     return content
 
 
-class LocalModel(ABC):
+class LocalModel(Shared, ABC):
+    identity: str
+    recipe: Recipe  # from whoever opens it
+
     def __init__(self, name: str, context_length: int | None) -> None:
         self.name = name
         self.revision = revision(name)
@@ -68,6 +72,9 @@ class LocalModel(ABC):
         tokens = self._tokenizer.convert_ids_to_tokens(sorted(further - usual))
         ending = [t for t in tokens if t and t in str(self._tokenizer.chat_template)]
         self._replies_revision = fingerprint(self.revision, ending) if ending else self.revision
+
+    def __reduce__(self) -> Recipe:
+        return self.recipe
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(text))

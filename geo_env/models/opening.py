@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from geo_env.errors import ConfigError
@@ -10,10 +11,13 @@ from geo_env.models.checkpoint import choose_device, revision
 from geo_env.models.interface import LanguageModel
 from geo_env.models.settings import ModelSettings, is_server_url
 
+if TYPE_CHECKING:
+    from geo_env.models.local import LocalModel
+
 _IN_PROCESS = {"model", "backend", "device", "context_length", "batch_size", "workers", "vllm"}
 _IN_PROCESS |= {"dtype"}
 
-_open_models: WeakValueDictionary[str, LanguageModel] = WeakValueDictionary()
+_open_models: WeakValueDictionary[str, "LocalModel"] = WeakValueDictionary()
 
 
 def open_model(settings: ModelSettings) -> LanguageModel:
@@ -30,8 +34,11 @@ def open_model(settings: ModelSettings) -> LanguageModel:
     key = sharing_key(settings) + (
         revision(settings.model) if Path(settings.model).is_dir() else ""
     )
-    model = _open_models.get(key) or _build(settings)
-    _open_models[key] = model
+    if not (model := _open_models.get(key)):
+        model = _build(settings)
+        # So a pickle's model is shared too, and suits the devices of the machine that loads it.
+        model.recipe = open_model, (settings,)
+        _open_models[key] = model
     return model
 
 
@@ -54,7 +61,7 @@ def backend_of(settings: ModelSettings) -> str:
     return "ctranslate2" if suits else "transformers"
 
 
-def _build(settings: ModelSettings) -> LanguageModel:
+def _build(settings: ModelSettings) -> "LocalModel":
     name, context, backend = settings.model, settings.context_length, backend_of(settings)
     if backend == "vllm":
         from geo_env.models.vllm_backend import VLLMModel

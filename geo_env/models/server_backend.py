@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from geo_env.copying import Recipe, Shared
 from geo_env.errors import ConfigError, ModelError
 from geo_env.hashing import derive_seed, fingerprint
 from geo_env.models.interface import Completion, Reply, Request
@@ -55,7 +56,7 @@ class _Chat(BaseModel):
     usage: _Usage | None = None
 
 
-class ServerModel:
+class ServerModel(Shared):
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._warned: set[str] = set()
@@ -79,6 +80,10 @@ class ServerModel:
         if changes_replies(self._sampling, self._server.url, model):
             shaping["sampling"] = self._sampling
         self.identity = "server/" + fingerprint(self._server.url, model.id, model.root, shaping)
+
+    def __reduce__(self) -> Recipe:
+        """The settings only name the key's variable, which is read again."""
+        return ServerModel, (self._settings,)
 
     def count_tokens(self, text: str) -> int:
         """An estimate. Trimming counts dozens of times a request, too often to ask a server."""

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Literal, Protocol
 
 import numpy as np
 
+from geo_env.copying import Memo
 from geo_env.errors import ConfigError
 from geo_env.hashing import fingerprint
 from geo_env.models import CallCache
@@ -48,7 +48,7 @@ class Editor:
         self, settings: EditorSettings, cache: CallCache, ranker: Ranker | None = None
     ) -> None:
         self.settings, self._ranker = settings, ranker or RelevanceRanker(settings.ranker, cache)
-        self._slots = lru_cache(_REMEMBERED_TASKS)(self._read)
+        self._slots = Memo(self._read, _REMEMBERED_TASKS)
         self._warned: set[str] = set()
 
     def page(self, task: Task) -> Page:

@@ -1,5 +1,7 @@
 """What every environment keeps to, alone and in its vector forms."""
 
+import copy
+import pickle
 from functools import partial
 
 import gymnasium as gym
@@ -243,3 +245,44 @@ def test_it_works_in_a_spawned_process(world):
         next(gym.vector.utils.iterate(envs.observation_space, observations)), observation
     )
     assert rewards.tolist() == [reward]
+
+
+copying = pytest.mark.parametrize(
+    "copied", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+
+
+@everywhere
+@copying
+def test_a_copy_goes_on_as_the_original_would(world, copied):
+    def carry_on(env):
+        rng, info, seen = np.random.default_rng(1), env.unwrapped.episode.info(), []
+        for _ in range(7):
+            *step, info = env.step(move(info, rng))
+            seen.append((*step, info["task_id"], info["applied" if "applied" in info else "query"]))
+            info = env.reset()[1] if step[2] else info
+        return seen
+
+    env, untouched = (gym.make(world[0], **world[1]) for _ in range(2))
+    env = copied(env)
+    for each in (env, untouched):
+        each.step(move(each.reset(seed=0)[1], np.random.default_rng(0)))
+    other, expected = copied(env), carry_on(untouched)
+    assert data_equivalence(carry_on(other), expected, exact=True)
+    other.close()
+    assert data_equivalence(carry_on(env), expected, exact=True)
+
+
+@everywhere
+@copying
+def test_a_copy_of_a_vector_form_goes_on_too(world, copied):
+    def carry_on(envs, steps):
+        rng, episodes = np.random.default_rng(steps), lambda: envs.unwrapped.episodes
+        return [
+            envs.step([move(episodes()[i].info(), rng) for i in range(2)])[:4] for _ in range(steps)
+        ]
+
+    envs = make_vec(world, 2)
+    envs.reset(seed=0)
+    carry_on(envs, 1)
+    assert data_equivalence(carry_on(copied(envs), 6), carry_on(envs, 6), exact=True)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from geo_agents.backbone import Backbone
 from geo_agents.learner import Learner, Snapshot, torch_seeded
 from geo_agents.search.scale import REWARD_SCALE
 from geo_env import Labelled, State, Strategy, Task
+from geo_env.copying import Recipe
 from geo_env.errors import ConfigError
 from geo_env.rewriting import Page
 from geo_env.surrogate.edit_critic import EDIT_INPUTS, chosen_inputs
@@ -50,6 +52,13 @@ class LMCritic(Learner):
                 torch.nn.Linear(self.settings.head_width, 1),
             ).to(self.backbone.device)
         self.eval()
+
+    def __reduce__(self) -> Recipe:
+        """A copy takes what was trained, and loads the base model by its name."""
+        return partial(type(self), **self.settings.model_dump()), (), self.snapshot()
+
+    def __setstate__(self, snapshot: Snapshot) -> None:
+        self.restore(snapshot)
 
     def score(self, query: str, document: str, strategies: Sequence[Strategy]) -> list[float]:
         """Return the gain that each strategy is predicted to bring to a document."""

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from geo_env.copying import Memo
 from geo_env.engines.calibrated.features import Rows, Source, compare, describe
 from geo_env.engines.calibrated.model import (
     MODEL_FILE,
@@ -70,8 +70,12 @@ class CalibratedEngine:
         self.identity = f"{self._states.revision}/{model.digest()}"
         self._probe_identity = f"reading/{self._states.revision}/{model.digest('probe')}"
         self._readings: dict[tuple[str, str], Reading] = {}
-        self._passages = lru_cache(_REMEMBERED_SOURCES)(passages)
-        self._source = lru_cache(_REMEMBERED_SOURCES)(self._describe)
+        self._passages = Memo(passages, _REMEMBERED_SOURCES)
+        self._source = Memo(self._describe, _REMEMBERED_SOURCES)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The readings would be slow to copy, and the cache has them."""
+        return vars(self) | {"_readings": {}}
 
     def answer(self, requests: Sequence[EngineRequest]) -> list[list[Answer]]:
         """Return each request's answers, which are all alike and carry the predicted shares."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from geo_env.copying import Recipe
 from geo_env.engines import Answer, Engine, EngineRequest
 from geo_env.engines.interface import answers_of
 from geo_env.hashing import fingerprint
@@ -25,6 +26,9 @@ class JournaledCache(CallCache):
 
     def __init__(self, cache: CallCache, journal: Journal) -> None:
         self._cache, self._journal = cache, journal
+
+    def __reduce__(self) -> Recipe:
+        return JournaledCache, (self._cache, self._journal)
 
     def get(self, key: str) -> Any | None:
         if (value := self._journal.get(key)) is None and (
