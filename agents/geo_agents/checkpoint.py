@@ -26,7 +26,10 @@ class Checkpoint:
 
     @contextmanager
     def kept_in(self, folder: Path, inputs: Mapping[str, str]) -> Iterator[None]:
-        """Go on from what `folder` holds. `inputs` fingerprint what the config only names."""
+        """Resume from a folder and keep the journal there, during a `with` block.
+
+        `inputs` are fingerprints of what the config only names. They must not have changed.
+        """
         self._folder = folder
         name = max((path.name for path in folder.glob("journal-v*.jsonl")), default=max(_JOURNALS))
         if name not in _JOURNALS:

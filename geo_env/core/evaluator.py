@@ -220,7 +220,7 @@ class Evaluator:
         return [self._scored(state, answers) for state in owners]
 
     def spend(self, calls: int) -> None:
-        """Count so many engine calls, unless the budget is too small for them."""
+        """Count so many engine calls, or raise `BudgetExceededError` if they do not fit."""
         self._require(calls)
         if self._budgeted:
             self.tally.engine_calls += calls

@@ -82,7 +82,10 @@ class TaskEnv(gym.Env[Any, Any], ABC):
         return rng.choice(left, count)
 
     def leave_out(self, positions: Sequence[int], asked_for: bool) -> None:
-        """Draw these filtered tasks no more. One that was asked for raises FilteredError."""
+        """Stop drawing these tasks, which a content filter has refused.
+
+        If the user asked for one of them by its position, this raises `FilteredError`.
+        """
         self._filtered.update(positions)
         if asked_for:
             raise refused(self.tasks[positions[0]].query)

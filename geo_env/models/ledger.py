@@ -63,7 +63,10 @@ class Ledger(Shared):
 
     @contextmanager
     def holding(self, most_tokens: int) -> Iterator[None]:
-        """Set one call's cost aside, waiting if those under way may yet leave enough over."""
+        """Reserve one call's cost during a `with` block, or raise `SpendingLimitError`.
+
+        It waits if the calls under way may yet leave enough over.
+        """
         with self._changed:
             while not self._fits(1 + len(self._under_way), most_tokens + sum(self._under_way)):
                 if not self._under_way:

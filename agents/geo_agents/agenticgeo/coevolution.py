@@ -82,7 +82,7 @@ class CoEvolution:
         self._level = fmean(self._measured.values() or [0.0])
 
     def run(self) -> Iterator[Iteration]:
-        """Iterate until the count is reached, or the budget cannot pay for another."""
+        """Yield each iteration, until all are done or the budget cannot pay for another."""
         for _ in range(self.settings.iterations):
             if self.env.evaluator.calls_left < 2:  # a baseline and one candidate
                 return

@@ -83,7 +83,7 @@ class Optimal(Baseline[Settings]):
     _looks_ahead = True
 
     def look_into(self, env: AnyEnv) -> None:
-        """Play this environment from now on. `geo_agents.evaluate` calls it."""
+        """Look up the rewards of this environment from now on. `evaluate` calls this."""
         self._known = _table(env)
         self._rows = {start.task.id: row for row, start in enumerate(self._known.starts)}
 

@@ -26,7 +26,10 @@ _ARRAYS = ("axes", "priors", "mean", "covariance", "squares", "counts")
 
 @dataclass(eq=False)
 class Pooling(ABC):
-    """Without evidence on a strategy or its traits, it predicts what its fast critic does."""
+    """The base of racing's critics, which add its evidence to a fast critic's predictions.
+
+    Without evidence on a strategy or its traits, it predicts what its fast critic does.
+    """
 
     evidence: Evidence = field(default_factory=lambda: Evidence(Spreads()))
     # Sums over the measured baselines: of 1, the share, its square, and its sampling variance.
@@ -78,7 +81,7 @@ class Pooling(ABC):
         return FitError(float(np.square(np.concatenate(errors)).mean()))
 
     def retain(self, strategies: Sequence[Strategy]) -> None:
-        """Forget what concerns other strategies alone, so that the size stays fixed."""
+        """Forget the evidence on all strategies but these, so that its size stays fixed."""
         self.evidence.retain(strategies)
 
     def _save_evidence(self, folder: str | os.PathLike[str]) -> None:

@@ -91,7 +91,7 @@ class Racing:
         self._readmit([])
 
     def run(self) -> Iterator[Round]:
-        """Race until the count is reached, or the budget cannot pay for another round."""
+        """Yield each round, until all are played or the budget cannot pay for another."""
         for _ in range(self.settings.rounds):
             if self.env.evaluator.calls_left < 2:  # a baseline and one entrant
                 return

@@ -143,7 +143,7 @@ class Archive:
         return "admitted" if strategy in self else "pruned"
 
     def refill(self, offers: Iterable[tuple[Strategy, float]]) -> None:
-        """Start again, and offer strategies with their gains until the pool is full."""
+        """Empty the archive, and offer it strategies with their gains until the pool is full."""
         for key in list(self._elites):
             self._remove(key)
         for strategy, gain in offers:

@@ -30,7 +30,7 @@ class Edited:
     raw: bytes
     """The user's file with the edits."""
     text: str
-    """`PageFile.text` with the same edits."""
+    """The page's text with the same edits, in the form of `PageFile.text`."""
 
 
 @dataclass(frozen=True)
