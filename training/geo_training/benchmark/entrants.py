@@ -7,8 +7,9 @@ from typing import Any
 
 from geo_agents.registry import find
 from geo_agents.rewriters import SFT_STYLES
-from geo_env import ConfigError, seed_strategies
+from geo_env import ConfigError, load_recording, seed_strategies
 from geo_env.hashing import fingerprint
+from geo_env.models.encoders import DEFAULT_ENCODER
 from geo_env.rewriting.editor import EditorSettings, seeds_for
 from geo_env.surrogate.tables import fits
 from geo_training.benchmark.config import VARIABLE, BenchmarkConfig
@@ -101,7 +102,19 @@ def entrants(config: BenchmarkConfig) -> list[Entrant]:
     found += [_entrant(config, name, {}) for name in ceilings if name not in names]
     if row_of(config.reference) not in (names := [entrant.name for entrant in found]):
         raise ConfigError(f"The reference must be one of the entrants: {', '.join(names)}.")
-    return found
+    return _with_one_encoder(config, found)
+
+
+def _with_one_encoder(config: BenchmarkConfig, field: list[Entrant]) -> list[Entrant]:
+    """If any entrant reads the recording, all take its encoder, and no second one is loaded."""
+    if config.encoder or not config.recording or config.recording == "msmarco":
+        return field
+    runs = [entrant.run_config(config.seed) for entrant in field]
+    if not any(run.recording and "recording" not in run.unread() for run in runs):
+        return field
+    if (encoder := load_recording(config.recording).encoder) == DEFAULT_ENCODER:
+        return field
+    return [replace(e, config=e.config.model_copy(update={"encoder": encoder})) for e in field]
 
 
 def _ceilings(run: RunConfig, config: BenchmarkConfig) -> tuple[str, ...]:
