@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import geo_agents
 import scripted
@@ -16,6 +17,7 @@ from geo_env import ConfigError, StorageError
 from geo_env.engines import open_engine
 from geo_env.models import CallCache
 from geo_training.benchmark import benchmark, load_benchmark_config
+from geo_training.cli import app
 from geo_training.config import load_config
 from geo_training.dry_run import plan
 from runs import geo_train, summary_of
@@ -205,6 +207,12 @@ def test_a_benchmark_sweeps_it_and_deals_out_the_settings(replay, tmp_path):
     assert never.mean() == 0 != always.mean()
     (linucb,) = tmp_path.glob("out/agents/linucb-*/seed-0")
     assert geo_agents.load(linucb).settings.exploration == 0.5
+
+
+def test_the_agents_option_finds_a_module_in_the_current_folder(recording):
+    command = ["benchmark", "--env", "GEO-Replay-v0", "--agents", "mine:Greedy", "--out", "out"]
+    result = CliRunner().invoke(app, [*command, f"recording={recording}", "episodes=8", "seeds=1"])
+    assert (result.exit_code, "mine:Greedy" in result.output) == (0, True)
 
 
 def test_one_entry_makes_an_agent_known_to_every_command(live, monkeypatch, tmp_path):

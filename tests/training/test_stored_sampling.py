@@ -94,6 +94,21 @@ def test_a_recording(geo, server, tmp_path):
     assert all(body["top_p"] == 1 for body in server.requests)
 
 
+def test_a_calibration(server, task_file, tmp_path, caplog):
+    def calibrate(*more):
+        command = ["calibrate", f"engine={server.url}", f"dataset={task_file}", "cache=false"]
+        command += ["train_tasks=10", "edits=1", "samples=2", "tasks_per_batch=2", *more]
+        return CliRunner().invoke(app, [*command, "--out", str(tmp_path)], catch_exceptions=False)
+
+    assert calibrate("engine.sampling=server", "max_paid_calls=5").exit_code == 1
+    values = yaml.safe_load((file := tmp_path / "calibration.yaml").read_text())
+    del values["engine"]["sampling"]
+    file.write_text(yaml.safe_dump(values))
+    assert (calibrate().exit_code, len(server.requests)) == (0, 20)
+    assert_unmixed_and_unrepeated(server)
+    assert "began with its server's own sampling" in caplog.text
+
+
 def test_the_paper_preset_samples_as_its_authors_code():
     engine, rewriter = (paper := load_config("paper")).engine, paper.rewriter
     assert (engine.temperature, engine.max_tokens, rewriter.temperature) == (0.5, 1024, 0)

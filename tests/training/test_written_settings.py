@@ -3,6 +3,7 @@
 import pytest
 from typer.testing import CliRunner
 
+import geo_agents
 from geo_training.cli import app
 from geo_training.config import load_config
 
@@ -23,3 +24,12 @@ def test_a_replayed_benchmark_refuses_what_it_cannot_obey(change, message, tmp_p
     assert result.exit_code == 1
     assert message in " ".join(result.output.split())
     assert not (tmp_path / "out").exists()
+
+
+def test_the_controls_take_no_agent_settings(tmp_path):
+    command = ["benchmark", "--env", "GEO-Replay-v0", "--agents", "linucb"]
+    command += ["agent_settings.exploration=0.5", "episodes=8", "seeds=1", "test_tasks=2"]
+    result = CliRunner().invoke(app, [*command, "--out", str(tmp_path)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    (linucb,) = tmp_path.glob("agents/linucb-*/seed-0")
+    assert geo_agents.load(linucb).settings.exploration == 0.5
