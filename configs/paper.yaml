@@ -29,6 +29,7 @@ critic:
   lora_dropout: 0.05
 evolver:
   model: Qwen/Qwen2.5-7B-Instruct
+  gradient_checkpointing: true
   awr_temperature: 1.0
   learning_rate: 0.0002
   lora_rank: 16

@@ -104,8 +104,10 @@ def test_as_a_critic_it_learns_and_scores_as_one_by_one(model):
     assert critic.predict([STATE], SEEDS[:3])[0] == pytest.approx(alone, abs=1e-5)
 
 
-def test_as_an_evolver_it_proposes_and_learns(model):
-    evolver = LMEvolver(model, learning_rate=3e-3, document_tokens=8, phrase_tokens=3)
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_as_an_evolver_it_proposes_and_learns(model, checkpointing):
+    small = {"document_tokens": 8, "phrase_tokens": 3}
+    evolver = LMEvolver(model, learning_rate=3e-3, gradient_checkpointing=checkpointing, **small)
     parents = Parents(*SEEDS[:2])
     moves = tuple(proposal.move for proposal in evolver.propose(STATE, parents, 2))
     before = evolver.learn([Family(STATE, parents, moves, (1, 1))])
@@ -123,7 +125,7 @@ def test_gradient_checkpointing_keeps_far_less_for_the_same_steps(model, tmp_pat
         with saved_tensors_hooks(lambda t: kept.append(t.numel()) or t, lambda t: t):
             return tuner, list(tuner.fit(examples)), sum(kept)
 
-    tuner, losses, kept = tuned(gradient_checkpointing=True)
+    tuner, losses, kept = tuned()
     _, plain_losses, plain_kept = tuned(gradient_checkpointing=False)
     assert losses == pytest.approx(plain_losses)
     assert losses[-1] < losses[0]

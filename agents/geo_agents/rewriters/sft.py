@@ -21,6 +21,8 @@ class SFTSettings(BackboneSettings):
 
     model: str = DEFAULT_MODEL
     """The language model that is tuned. In a run, the default is the rewriter's model."""
+    gradient_checkpointing: bool = True
+    """Compute each layer again for its gradient, which takes far less memory."""
     learning_rate: PositiveFloat = 2e-4
     """The learning rate of the AdamW optimizer."""
     tasks: PositiveInt | None = None
