@@ -151,6 +151,13 @@ class Method(ABC, Generic[Options]):
         """Raise `ConfigError` for whatever can be refused before any model is opened."""
         return None
 
+    def models(self) -> Mapping[str, Settings | None]:
+        """The language models that it opens or tunes, by their settings' names.
+
+        A run checks that they fit the machine before it pays for anything.
+        """
+        return {}
+
     def prepare(self, training: "Training") -> None:
         """Set up whatever may still be refused, without paying for or writing anything."""
         return None

@@ -40,15 +40,19 @@ def train(
         Path | None, typer.Option(help="The run folder. An unfinished run resumes.", metavar="DIR")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only print the calls and tokens that it will need.")
+        bool,
+        typer.Option(
+            "--dry-run", help="Only print the calls, tokens, memory and disk that it will need."
+        ),
     ] = False,
 ) -> None:
     """Train the racing agent, or another (agent=agenticgeo), and report its held-out gain."""
     if out is None and not dry_run:
         raise typer.BadParameter("Name the run's folder, as in --out runs/mine.")
     from geo_env.progress import Display
+    from geo_training.capacity import loads_of
     from geo_training.config import load_config
-    from geo_training.dry_run import plan
+    from geo_training.dry_run import plan, room
     from geo_training.results import summary, terminal
     from geo_training.train import train as run
 
@@ -56,6 +60,8 @@ def train(
         config = load_config(*_source_and_changes(arguments))
         if dry_run or out is None:
             terminal.print_plan(plan(config), output)
+            if config.check_capacity:
+                output.print(room(loads_of(config), out), soft_wrap=True)
             return
         if isinstance(result := run(config, out, Display(messages)), summary.Paused):
             terminal.print_pause(result, output)
@@ -86,11 +92,11 @@ def record(
 @app.command()
 def benchmark(
     out: Annotated[
-        Path,
+        Path | None,
         typer.Option(
             help="For the results. What it already holds is not run again.", metavar="DIR"
         ),
-    ],
+    ] = None,
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
@@ -111,15 +117,26 @@ def benchmark(
     reference: Annotated[
         str | None, typer.Option(help="The entrant that all are tested against.", metavar="NAME")
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print the memory and disk that it will need.")
+    ] = False,
 ) -> None:
     """Compare agents on the same tasks, seeds, pool and budget."""
+    if out is None and not dry_run:
+        raise typer.BadParameter("Name the benchmark's folder, as in --out runs/mine.")
     from geo_env.progress import Display
     from geo_training import benchmark as benchmarks
+    from geo_training.benchmark.loads import benchmark_loads
+    from geo_training.dry_run import room
 
     source, changes = _source_and_changes(arguments)
     with _consoles() as (output, messages):
         changes += _as_changes(env=env, agents=agents, reference=reference)
         config = benchmarks.load_benchmark_config(source, changes)
+        if dry_run or out is None:
+            jobs = 1 if config.ray else config.jobs or 1
+            output.print(room(benchmark_loads(config), out, jobs), soft_wrap=True)
+            return
         benchmarks.print_results(benchmarks.benchmark(config, out, Display(messages)), output)
         output.print(f"\nThe report is {out / 'report.html'}.")
 

@@ -171,6 +171,10 @@ class ExperimentConfig(AgentOptions, WorldConfig):
     """In the edit world, this multiple of the reference model's sampling noise is added to the
     shares during training.
     """
+    check_capacity: bool = True
+    """Whether models that cannot fit this machine's memory or disks are refused before anything is
+    paid for.
+    """
 
     @property
     def plays_packaged_edits(self) -> bool:

@@ -1,16 +1,18 @@
-"""`geo train --dry-run`: the calls and tokens that a run will need. It opens no model."""
+"""`--dry-run`: the calls, tokens, memory and disk that a run will need. It loads no weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from geo_agents.method import Size, Stage
-from geo_env import Task, seed_strategies
+from geo_env import GEOError, Task, seed_strategies
 from geo_env.engines import EngineRequest, EngineSettings, GenerativeEngine, GenerativeSettings
 from geo_env.models import ModelSettings, Request
 from geo_env.models.token_bounds import estimate_tokens
 from geo_env.rewriting import RewriteRequest, RewriterSettings
+from geo_training.capacity import Load, require_capacity
 from geo_training.config import RunConfig
 from geo_training.world import RunWorld
 
@@ -46,6 +48,15 @@ def plan(config: RunConfig) -> list[StagePlan]:
         )
         stages.append(_priced(config, config.report_engine or config.engine, test, stage))
     return stages or [StagePlan("No model runs", Need(0, 0, 0), Need(0, 0, 0))]
+
+
+def room(loads: Sequence[Load], out: Path | None, jobs: int = 1) -> str:
+    """What the check of memory and disk says. It refuses nothing: the run may be for elsewhere."""
+    try:
+        found = require_capacity(loads, (out or Path.cwd()).expanduser(), jobs)
+    except GEOError as error:
+        return f"On this machine it would be refused. {error}"
+    return "\n".join(found) or "No language model needs memory or disk that can be checked here."
 
 
 def _priced(

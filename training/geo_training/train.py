@@ -23,6 +23,7 @@ from geo_env.wrappers.comparator import prefixes
 from geo_env.wrappers.curves import RegretCurves
 from geo_env.wrappers.events import EventWriter
 from geo_training import evaluate
+from geo_training.capacity import loads_of, require_capacity
 from geo_training.config import RunConfig
 from geo_training.results import summary
 from geo_training.results.schema import (
@@ -58,6 +59,8 @@ def train(
     if holds(folder, config) and (finished := summary.read_finished(folder)):
         return finished
     with closing(RunWorld(config, lender)) as world:
+        if config.check_capacity and not lender:  # a benchmark has checked all its runs at once
+            require_capacity(loads_of(config), folder)
         trainer = Trainer(world, folder, display or Display())
         with claim(folder, config):
             with trainer.under_way():

@@ -14,6 +14,7 @@ from geo_agents.search.method import Search, SearchSettings
 from geo_agents.search.proposals import Parents, Proposal
 from geo_agents.training import Training
 from geo_env import ConfigError, Labelled, State
+from geo_env.settings import Settings
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30  # while aligning; co-evolution saves at every iteration
 
@@ -63,6 +64,10 @@ class AgenticGEO(Search[AgenticGEOSettings]):
             loop.iterations,
             min(loop.exploit + loop.explore, loop.parents * children),
         )
+
+    def models(self) -> Mapping[str, Settings | None]:
+        critic = self.settings.critic if self.settings.critic_class == "lm" else None
+        return {"critic": critic, "evolver": self.settings.evolver}
 
     def prepare(self, training: Training) -> None:
         super().prepare(training)

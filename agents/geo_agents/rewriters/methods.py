@@ -82,6 +82,9 @@ class AutoGEO(_Rewriting[AutoGEOOptions]):
         if is_factory_name(getattr(self.settings.autogeo_model, "model", rewriter)):
             raise ConfigError(f"{self.name} needs a language model. Set autogeo_model.")
 
+    def models(self) -> Mapping[str, Settings | None]:
+        return {"autogeo_model": self.settings.autogeo_model}
+
     def train(self, training: Training) -> Player:
         def learn() -> _Rules:
             evaluator, tasks = self._evaluator(training), training.env.tasks[: self.terms.budget]
@@ -122,6 +125,10 @@ class SFT(_Rewriting[SFTOptions]):
         if is_server_url(self.settings.sft.model) or is_factory_name(self.settings.sft.model):
             raise ConfigError(f"{self.name} needs the rewriter's weights. Set sft.model.")
 
+    def models(self) -> Mapping[str, Settings | None]:
+        """The tuned rewriter is loaded after the tuning has ended, and needs no more."""
+        return {"sft": self.settings.sft}
+
     def prepare(self, training: Training) -> None:
         from geo_agents.rewriters.tuner import require_chat_template
 
@@ -132,6 +139,7 @@ class SFT(_Rewriting[SFTOptions]):
         style = next(seed for seed in seed_strategies() if f"{seed.name}_sft" == self.name)
         rewriter = RewriterSettings(
             model=str(training.folder / "model"),
+            backend="transformers",  # CTranslate2 would store a whole model for each adapter
             device=self.settings.sft.device,
             dtype=self.settings.sft.dtype,
             **training.rewriter.model_dump(include=_KEPT_BY_A_TUNED_REWRITER),

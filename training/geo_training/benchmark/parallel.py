@@ -16,8 +16,10 @@ from geo_env import ConfigError, GEOError
 from geo_env.models.shared_ledger import SharedLedger
 from geo_env.progress import Display
 from geo_training.benchmark.config import BenchmarkConfig
+from geo_training.benchmark.loads import benchmark_loads
 from geo_training.benchmark.pieces import RESUME, Piece, Pieces, Rows
 from geo_training.benchmark.workers import LocalWorkers, RayWorkers, WorkerLostError, Workers
+from geo_training.capacity import Load, require_capacity
 from geo_training.resuming.folder import is_held
 from geo_training.world import JOURNAL_FILE, World
 
@@ -53,6 +55,19 @@ def workers_for(config: BenchmarkConfig) -> Iterator[Workers | None]:
     finally:
         if workers:
             workers.close()
+
+
+def require_room(pieces: Pieces, workers: Workers | None) -> None:
+    """Check memory and disk where the pieces will be made. Of a cluster, one node is asked."""
+    config = pieces.shared.config
+    if not (config.check_capacity and (loads := benchmark_loads(config, pieces))):
+        return
+    if not (workers and config.ray):
+        require_capacity(loads, pieces.folder, workers.count if workers else 1)
+        return
+    with suppress(WorkerLostError):
+        if error := workers.call(_refusal, loads, pieces.folder.resolve(), Path.cwd()):
+            raise error
 
 
 def side_by_side(
@@ -108,6 +123,17 @@ def _make(job: _Job, piece: Piece, holder: str) -> Rows | GEOError:
         return _opened[job.id].make(piece)
     except GEOError as error:
         return type(error)(f"On {socket.gethostname()}: {error}") if job.config.ray else error
+
+
+def _refusal(loads: Sequence[Load], folder: Path, start: Path) -> GEOError | None:
+    """It runs on a node."""
+    with suppress(OSError):
+        os.chdir(start)
+    try:
+        require_capacity(loads, folder)
+    except GEOError as error:
+        return type(error)(f"On {socket.gethostname()}: {error}")
+    return None
 
 
 def _open(job: _Job) -> Pieces:

@@ -26,7 +26,7 @@ from geo_training.world import RunWorld, World
 
 log = logging.getLogger(__name__)
 
-RESUME = "resume"
+RESUME, _TRAINING = "resume", "training.json"
 Rows = dict[str, Run]
 
 
@@ -75,6 +75,11 @@ class Pieces:
             return not (piece.ahead and isinstance(self.arenas[piece.arena], LiveArena))
         return self._path(piece, piece.entrant).exists()
 
+    def is_trained(self, piece: Piece) -> bool:
+        """Whether its entrant has finished learning with that seed, for any arena."""
+        folder = self._path(piece, piece.entrant or "").parent
+        return any(any(folder.glob(name)) for name in (_TRAINING, "drafts-*.json", "scores-*.json"))
+
     def make(self, piece: Piece) -> Rows:
         """Its rows of the results, which are only read if they are stored."""
         arena = self.arenas[piece.arena]
@@ -96,7 +101,7 @@ class Pieces:
 
     def _trained(self, world: RunWorld, folder: Path) -> tuple[Player, Learned]:
         """An agent is read back where it can be, so that it meets every arena in one state."""
-        config, method, record = world.config, world.method, folder / "training.json"
+        config, method, record = world.config, world.method, folder / _TRAINING
         learned = read_piece(record, Learned) if record.exists() else None
         if method.only_for_playing:
             run, folder = self._shared_run(config, method.only_for_playing)

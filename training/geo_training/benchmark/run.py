@@ -10,7 +10,7 @@ from geo_env.progress import Display
 from geo_env.wrappers.events import EventWriter
 from geo_training.benchmark.config import BenchmarkConfig
 from geo_training.benchmark.entrants import Entrant
-from geo_training.benchmark.parallel import side_by_side, workers_for
+from geo_training.benchmark.parallel import require_room, side_by_side, workers_for
 from geo_training.benchmark.pieces import RESUME, Piece, Pieces, Rows
 from geo_training.benchmark.workers import Workers
 from geo_training.results.analyses import learning_curves
@@ -47,7 +47,8 @@ def benchmark(
         workers_for(config) as workers,
         closing(World(config, workers=workers.count if workers else None)) as shared,
     ):
-        return _Benchmark(Pieces(shared, folder, display), workers, display).run()
+        require_room(pieces := Pieces(shared, folder, display), workers)
+        return _Benchmark(pieces, workers, display).run()
 
 
 class _Benchmark:

@@ -10,6 +10,7 @@ from geo_training.resuming.sampling import sets_sampling
 MAY_CHANGE = VLLM_PACING | {
     "api_key_env",
     "cache",
+    "check_capacity",
     "concurrency",
     "detect_cut_prompts",
     "device",
