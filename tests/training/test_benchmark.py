@@ -120,7 +120,7 @@ class Flaky(scripted.Engine):
     calls, fails_after = 0, None
 
     def answer(self, requests):
-        if Flaky.calls == Flaky.fails_after:
+        if Flaky.fails_after is not None and Flaky.calls >= Flaky.fails_after:
             raise ModelError("The engine is down.")
         Flaky.calls += len(requests)
         return scripted.noisy_engine().answer(requests)
