@@ -239,7 +239,8 @@ def test_the_command_runs_with_real_models(tmp_path, small_model, call_cache):
 
 
 def test_house_rules_reach_the_rewriter_and_no_aim_takes_up_the_attempts(optimize, tmp_path):
-    (tmp_path / "long.md").write_text("".join(f"## Part {n}\n\n{PROSE}\n\n" for n in range(10)))
+    parts = (f"## Part {n}\n\n{PROSE} See part {n}.\n\n" for n in range(10))
+    (tmp_path / "long.md").write_text("".join(parts))
     optimize("for 99 years", page="long.md", house_rules=["Use British spelling"], max_attempts=3)
     assert all("Use British spelling." in request.strategy.prompt for request in Editor.requests)
     aims = Counter(request.strategy.genotype.instruction.goal for request in Editor.requests)
