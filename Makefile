@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Compiling every installed module takes minutes, so only those that get imported are compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint install
+.PHONY: demo docs test test-slow lint install
 
 demo: $(INSTALLED)
 	$(BIN)/geo train quick --out runs/demo
@@ -16,6 +16,9 @@ test: lint
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-site_name: geo-gym
+site_name: GEO Gym
 # Plain file names let the built site be read from a folder, without a server.
 use_directory_urls: false
 
@@ -10,11 +10,44 @@ extra:
   generator: false
 
 nav:
+  - Start: index.md
+  - Tutorials:
+      - tutorials/first-agent.md
+      - tutorials/compare.md
+      - tutorials/own-engine.md
+      - tutorials/improve-a-page.md
+  - Concepts: concepts.md
+  - Environments:
+      - environments/edit.md
+      - environments/live.md
+      - environments/text.md
+      - environments/parallel.md
+      - environments/simulator.md
+      - environments/replay.md
+      - environments/retrieval.md
+      - environments/libraries.md
+  - Guides:
+      - guides/agents.md
+      - guides/agenticgeo.md
+      - guides/training.md
+      - guides/benchmark.md
+      - guides/tasks.md
+      - guides/engines.md
+      - guides/servers.md
+      - guides/providers.md
+      - guides/vllm.md
+      - guides/pages.md
+      - guides/fidelity.md
+      - guides/scoring.md
+  - Results: results.md
   - Reference:
       - Settings: reference/settings.md
       - geo_env: reference/geo_env.md
       - geo_agents: reference/geo_agents.md
       - geo_training: reference/geo_training.md
+      - architecture.md
+
+validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 
 hooks: [docs/reference/settings_tables.py]
 exclude_docs: |

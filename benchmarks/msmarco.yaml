@@ -1,4 +1,4 @@
-# The benchmark in docs/leaderboard.md, scaled to two cores.
+# The benchmark in docs/results.md, scaled to two cores.
 # Give dataset, arenas.asqa.dataset and released_archive.
 base: default
 train_split: 0-199

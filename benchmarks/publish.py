@@ -19,7 +19,7 @@ from geo_training.results.tables import markdown, tables
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TABLE = re.compile(r'(<!-- table (\S+) "([^"]+)"(.*?) -->\n).*?(<!-- end -->)', re.DOTALL)
 PLOT = re.compile(r"images/(\w+)\.([\w.-]+)\.svg")
 

@@ -1,5 +1,5 @@
 # Section 5.1 and Table 6 of the AgenticGEO paper. It needs GPUs for critic and evolver, and
-# `vllm serve Qwen/Qwen2.5-32B-Instruct`. See docs/vllm.md, and try --dry-run first.
+# `vllm serve Qwen/Qwen2.5-32B-Instruct`. See docs/guides/vllm.md, and try --dry-run first.
 # The paper states no sampling, so that follows its authors' code: top_p is 1, answers have up to
 # 1024 tokens at a temperature of 0.5, and rewrites are greedy.
 agent: agenticgeo

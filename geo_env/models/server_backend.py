@@ -1,4 +1,4 @@
-"""Generation on an OpenAI-compatible server. The manual is `docs/servers.md`."""
+"""Generation on an OpenAI-compatible server. The manual is `docs/guides/servers.md`."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""From a cited answer to each source's share of it. The manual is `docs/scoring.md`."""
+"""From a cited answer to each source's share of it. The manual is `docs/guides/scoring.md`."""
 
 from geo_env.scoring.citations import (
     CitedSentence,

@@ -1,4 +1,13 @@
-"""A recording as one file. `docs/recording.md` describes the format."""
+"""A recording as one NumPy `.npz` file, without pickles.
+
+Its header has the `provenance` (engine, rewriter, prompts, samples and seed), the `pool`, what made
+the features, and the `tasks` with their trials. A trial has its chain of pool positions, its number
+of answers, and its text's digest, length, failure and optional content.
+
+The array `scores` has the target's share under each metric, with a row for each answer in the
+trials' order. A rewrite that changed nothing has no rows. `features` has a row for each task, and
+`embeddings` one for each strategy.
+"""
 
 import os
 from pathlib import Path

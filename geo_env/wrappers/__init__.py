@@ -1,4 +1,4 @@
-"""The same TensorBoard curves for every agent. The manual is `docs/regret.md`."""
+"""The same TensorBoard curves for every agent. The manual is `docs/guides/training.md`."""
 
 from geo_env.wrappers.curves import RegretCurves, growth_exponent
 from geo_env.wrappers.regret import RegretLogger, VectorRegretLogger

@@ -1,4 +1,4 @@
-"""The configurations in docs/providers.md, each against an imitation of its provider."""
+"""The configurations in docs/guides/providers.md, each against an imitation of its provider."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from geo_env.rewriting import Rewrite, open_rewriter
 from geo_training.config import load_config
 from mock_server import MockServer, Response, chat, error, listing
 
-PAGE = (Path(__file__).parents[2] / "docs" / "providers.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/providers.md").read_text(encoding="utf-8")
 DOCUMENTED = dict(re.findall(r"^## (.+)\n(?:(?!## ).*\n)*?```yaml\n((?s:.*?))```", PAGE, re.M))
 COMMON = {"model", "messages", "max_tokens", "temperature", "top_p", "seed", "n"}
 REWRITTEN = "Bread dough will rise because of yeast."

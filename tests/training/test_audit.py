@@ -165,8 +165,8 @@ def test_a_folder_is_ranked_by_what_can_be_gained(call_cache):
         audit_folder(".", "queries.csv")
 
 
-def test_the_readmes_commands_run_as_written(call_cache):
-    shutil.copytree(ROOT / "examples", "examples")
+def test_the_readmes_commands_run_as_written(call_cache, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", "examples") + "/bakery")
     lines = (ROOT / "README.md").read_text(encoding="utf-8").replace("\\\n", "").splitlines()
     commands = [
         shlex.split(x, comments=True) for x in lines if x.startswith(("geo audit", "geo optimize"))

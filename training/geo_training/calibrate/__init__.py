@@ -1,4 +1,4 @@
-"""`geo calibrate`, and fitting the calibrated engine. The manual is docs/calibrated.md."""
+"""`geo calibrate`, and fitting the calibrated engine. The manual is docs/guides/engines.md."""
 
 from geo_training.calibrate.command import Calibration, calibrate
 
