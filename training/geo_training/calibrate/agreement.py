@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +71,9 @@ def bm25(task: Task) -> ArrayLike:
 
 def tables(found: Mapping[str, Agreement], answers: Agreement, caption: str) -> list[Table]:
     def cell(value: Estimate | None) -> str:
+        if value and value.low is not None and value.high is not None:
+            # With few tasks, Student's interval can pass the bounds of a correlation.
+            value = replace(value, low=max(value.low, -1), high=min(value.high, 1))
         return f"{fraction(value)}, {value.tasks} tasks" if value else ""
 
     rows = [[name, cell(each.spearman), cell(each.pearson)] for name, each in found.items()]
