@@ -33,3 +33,11 @@ def test_the_controls_take_no_agent_settings(tmp_path):
     assert result.exit_code == 0, result.output
     (linucb,) = tmp_path.glob("agents/linucb-*/seed-0")
     assert geo_agents.load(linucb).settings.exploration == 0.5
+
+
+def test_a_budget_too_small_for_a_later_entrant_is_refused_before_the_first(tmp_path):
+    command = ["benchmark", "edits", "--agents", "swap,agenticgeo", "budget=3000"]
+    result = CliRunner().invoke(app, [*command, "--out", str(tmp_path / "out")])
+    assert result.exit_code == 1
+    assert "up to 5000 engine calls" in " ".join(result.output.split())
+    assert not (tmp_path / "out").exists()

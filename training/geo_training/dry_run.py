@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from geo_agents.method import Size, Stage
+from geo_agents.method import Stage
 from geo_env import GEOError, Task, seed_strategies
 from geo_env.engines import EngineRequest, EngineSettings, GenerativeEngine, GenerativeSettings
 from geo_env.models import ModelSettings, Request
@@ -36,9 +36,7 @@ def plan(config: RunConfig) -> list[StagePlan]:
     world, stages = RunWorld(config), []
     train, test, steps = world.train_tasks, world.test_tasks, config.steps
     if config.asks_an_engine(config.env) and isinstance(train, list):
-        counts = len(train) - world.spare, len(world.pool), steps, config.episode_count
-        size = Size(*counts, config.envs_at_once, config.labels_are_recorded)
-        stages += [_priced(config, config.engine, train, s) for s in world.method.cost(size)]
+        stages += [_priced(config, config.engine, train, s) for s in world.training_stages()]
     if config.asks_an_engine(config.judged_in) and isinstance(test, list):
         steps, played = 1 if config.stop == "once" else steps, 1 + config.evaluation_count
         calls = steps if world.method.reads == "all" else 1

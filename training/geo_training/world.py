@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, cast
 
 from geo_agents.interface import EnvName
+from geo_agents.method import Size, Stage
 from geo_env import (
     ConfigError,
     EditEnv,
@@ -232,6 +233,15 @@ class RunWorld(World[RunConfig]):
     @cached_property
     def report(self) -> StrategyEnv:
         return self.held_out(self.test_tasks)
+
+    def training_stages(self) -> list[Stage]:
+        """What training would ask of the engine. It refuses a budget that is too small to begin."""
+        config, tasks, pool = self.config, self.train_tasks, self.pool
+        if "strategies" in self.method.only_for_playing:
+            pool = pool_for(config.rewriter, self._usual_pool, config.pool_size)
+        count = len(tasks.tasks if isinstance(tasks, Recording) else tasks) - self.spare
+        counts = count, len(pool), config.steps, config.episode_count, config.envs_at_once
+        return self.method.cost(Size(*counts, config.labels_are_recorded))
 
     def held_out(self, tasks: Recording | list[Task]) -> StrategyEnv:
         config = self.config

@@ -50,6 +50,9 @@ class Pieces:
         self.shared, self.folder, self._display, config = shared, folder, display, shared.config
         self.field = {entrant.name: entrant for entrant in entrants(config)}
         worlds = [RunWorld(e.run_config(config.seed), shared) for e in self.field.values()]
+        for world in worlds:
+            if world.config.budget:
+                world.training_stages()
         self.rewriter, self._trained_on = (
             worlds[0].source(worlds[0].report)[1],
             worlds[0].train_tasks,
