@@ -76,4 +76,4 @@ def test_the_readmes_python_gains(capsys):
     blocks = BLOCK.findall((ROOT / "README.md").read_text(encoding="utf-8"))
     (code,) = (code for _, language, code in blocks if language == "python")
     exec(code, {})
-    assert sum(map(float, re.findall(r"answer (\S+),", capsys.readouterr().out))) > 0
+    assert sum(map(float, re.findall(r"reward (\S+),", capsys.readouterr().out))) > 0
