@@ -84,8 +84,14 @@ def _load(name: str, version: str) -> tuple[Any, Any]:
 def _convert(name: str, folder: Path) -> Path:
     from ctranslate2.converters import TransformersConverter
     from transformers import AutoTokenizer
+    from transformers import logging as reports
 
     log.info("Converting %s to int8, once, into %s", name, folder.parent)
-    TransformersConverter(name).convert(str(folder), None, "int8", force=True)
+    verbosity = reports.get_verbosity()
+    reports.set_verbosity_error()  # it would report the unused classifier like a failure
+    try:
+        TransformersConverter(name).convert(str(folder), None, "int8", force=True)
+    finally:
+        reports.set_verbosity(verbosity)
     AutoTokenizer.from_pretrained(name).backend_tokenizer.save(str(folder / "tokenizer.json"))
     return folder

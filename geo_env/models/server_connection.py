@@ -9,6 +9,7 @@ import logging
 import os
 import random
 import threading
+import time
 from collections.abc import Container
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -27,6 +28,7 @@ _LISTING_TIMEOUT = 15.0
 _FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30.0
 _LONGEST_RETRY_AFTER = 120.0
+_QUIET_SECONDS = 10.0
 
 
 class ListedModel(BaseModel):
@@ -61,6 +63,7 @@ class ServerConnection:
         self._key_variable, self._timeout, self._retries = key_variable, timeout, retries
         self._key = _read_key(key_variable) if key_variable else None
         self._listed: list[ListedModel] = []
+        self._quiet_until: dict[int, float] = {}
         self.url = url.rstrip("/") + ("" if urlsplit(url).path.strip("/") else "/v1")
         self._transport = Transport(self.url, self._key, concurrency)
 
@@ -137,7 +140,10 @@ class ServerConnection:
             backoff = min(_FIRST_WAIT * 2 ** min(attempt, 16), _LONGEST_BACKOFF)
             # Jitter, so that requests which failed together do not return together.
             wait = max(asked, backoff * random.SystemRandom().uniform(0.75, 1))
-            log.info("%s: %s. Trying again in %.1f s.", self.url, problem, wait)
+            # An outage fails every request at once, and one line for each attempt is enough.
+            if (now := time.monotonic()) >= self._quiet_until.get(attempt, now):
+                self._quiet_until[attempt] = now + _QUIET_SECONDS
+                log.info("%s: %s. Trying again in %.1f s.", self.url, problem, wait)
             if not stop.wait(wait):
                 return
         raise ModelError(

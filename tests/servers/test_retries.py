@@ -1,11 +1,14 @@
 """Faults that may pass are retried, within bounds."""
 
 import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from asking import ASK, ask, client
 from geo_env import ModelError
+from geo_env.models.server_connection import ListedModel, ServerConnection
 from mock_server import (
     CUT,
     DROP,
@@ -64,6 +67,21 @@ def test_retry_after_sets_the_wait(server, caplog):
     server.script.append(error(429, retry_after="1"))
     assert ask(server).replies
     assert "Trying again in 1.0 s" in caplog.text
+
+
+def test_requests_that_fail_together_are_reported_once(server, caplog):
+    caplog.set_level(logging.INFO)
+    connection = ServerConnection(server.url, None, 8, 30, retries=1)
+    server.default = error(503)
+
+    def fails(_):
+        with pytest.raises(ModelError, match="attempt 2 of 2"):
+            connection.post("chat/completions", {}, ListedModel, threading.Event())
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(fails, range(8)))
+    # Two threads can pass the test of the time together.
+    assert 1 <= caplog.text.count("Trying again") < 8
 
 
 @pytest.mark.parametrize("until", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
