@@ -29,7 +29,7 @@ def blind_tables(results, standings):
             dataset,
             f"Tasks: {len(by_agent['noop'])} of {dataset}_facts.jsonl. The large model gives the "
             f"untouched pages {100 * mean_share(dataset, 'noop'):.1f} points.",
-            ["Agent", "Calibrated gain", "Large model's gain", "The same, less swap's"],
+            ["Agent", "Calibrated gain", "Large model's gain", "Its lead over swap"],
             [
                 [
                     agent,

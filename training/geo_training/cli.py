@@ -275,7 +275,7 @@ def calibrate(
         for table in result.tables:
             print_table(table, output)
         output.print(result.verdict, style="bold")
-        output.print(f"\nUse it as engine={out}. The plot is {out / 'agreement.png'}.")
+        output.print(f"\nThe fit is engine={out}. The plot is {out / 'agreement.png'}.")
 
 
 @app.command()

@@ -13,6 +13,7 @@ from joblib import cpu_count
 from joblib.externals import loky
 
 from geo_env import ConfigError
+from geo_env.extras import require_extra
 
 T = TypeVar("T")
 
@@ -74,10 +75,9 @@ class RayWorkers:
     """Ray logs a task's environment, so none is sent: each node must have its own keys."""
 
     def __init__(self, address: str, count: int | None, gpus: float) -> None:
-        try:
-            import ray
-        except ImportError as error:
-            raise ConfigError("ray= needs Ray. Install the extra: geo-gym[ray].") from error
+        require_extra("ray", "ray", "A benchmark on a cluster")
+        import ray
+
         self._ray: Any = ray
         self._ours, self._gpus, self._under_way = not ray.is_initialized(), gpus, set[Any]()
         try:

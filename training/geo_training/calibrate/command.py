@@ -42,10 +42,11 @@ class Calibration:
     @property
     def verdict(self) -> str:
         """A few sentences that say whether the fit is better than the shipped engine."""
-        better, nearer = self.improvement.sign > 0, self.improvement.points()
+        better, fall = self.improvement.sign > 0, self.improvement.points()
         return (
-            f"The fit is {'better' if better else 'no better'} than the shipped engine. Its shares "
-            f"are nearer by {nearer} points, on {self.improvement.tasks} held-out queries."
+            f"The fit is {'better' if better else 'no better'} than the shipped engine. On "
+            f"{self.improvement.tasks} held-out queries, the shipped engine's error minus the "
+            f"fit's is {fall} points."
             f"{'' if better else ' Give more answers, or use engine=calibrated.'}"
         )
 
@@ -125,8 +126,8 @@ def _split(
 def _require(queries: int) -> None:
     if queries < _FEWEST_TASKS:
         raise ConfigError(
-            f"There are {queries} queries with answers that cite a source as [n]. Give at least "
-            f"{_FEWEST_TASKS}, and better a few hundred."
+            f"There are {queries} queries whose answers cite a source, as [1] does. The fit needs "
+            f"{_FEWEST_TASKS}, and better a few hundred. Give more tasks or answers."
         )
 
 

@@ -62,7 +62,7 @@ def tables(results: Results, standings: Standings) -> Iterator[Table]:
                 f"{arena.name}: exponents of regret",
                 f"{setting(results, arena)} 1 is no learning, and the paper claims 0.5. The "
                 "intervals are over seeds. In training, an agent with an archive is compared with "
-                "the best seed. All else is against the optimum.",
+                "the best seed strategy. Every other figure compares with the optimum.",
                 ["Agent", "In training", "On held-out tasks"],
                 [
                     [name, *(fraction(e) if e else "" for e in two)]
@@ -134,7 +134,7 @@ def _difference_table(results: Results, arena: ArenaResults, rows: Sequence[Stan
         f"{arena.name}: paired differences",
         f"{setting(results, arena)} The leader is {rows[0].agent}. Only the verdicts are corrected "
         "for the number of pairs.",
-        ["Agent", *(f"Less {name}" for name in rivals)],
+        ["Agent", *(f"Minus {name}" for name in rivals)],
         [[r.agent, *map(cell, found)] for r, *found in zip(ranked, *rivals.values(), strict=True)],
     )
 
