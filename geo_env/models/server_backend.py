@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_CONTEXT_LENGTH = 4096
 _MOST_FRUITLESS_ROUNDS = 3
+_SUSPICIOUS_REQUESTS = 4
 _FILTERED = Reply("", cut_off=False, filtered=True)
 
 
@@ -61,6 +63,7 @@ class ServerModel(Shared):
         self._settings = settings
         self._warned: set[str] = set()
         self._warning = threading.Lock()
+        self._requests_by_variety = Counter[bool]()
         self._server = ServerConnection(
             settings.model,
             settings.api_key_env,
@@ -137,13 +140,21 @@ class ServerModel(Shared):
         if len(replies) < wanted:
             self._warn_once(f"Some samples are left empty, since {self.name} returned {problem}")
             replies += [Reply("", cut_off=False)] * (wanted - len(replies))
-        elif wanted > 1 and replies[0].text and len(set(replies)) == 1:
-            self._warn_once(
-                f"All samples of a request to {self.name} were identical, at a temperature above "
-                "0. If the server ignores the temperature, turn on its sampling or set samples=1."
-            )
+        elif wanted > 1 and replies[0].text:
+            self._watch_sampling(replies)
         replies *= request.n // wanted
         return Completion(tuple(replies), prompt_tokens, reply_tokens, rounds)
+
+    def _watch_sampling(self, replies: list[Reply]) -> None:
+        """Warns of a server that never samples. Short samples are often identical by chance."""
+        with self._warning:
+            self._requests_by_variety[len(set(replies)) > 1] += 1
+            identical, varied = self._requests_by_variety[False], self._requests_by_variety[True]
+        if identical >= _SUSPICIOUS_REQUESTS and not varied:
+            self._warn_once(
+                f"{self.name} gives identical samples at a temperature above 0. If the server "
+                "ignores the temperature, turn on its sampling or set samples=1."
+            )
 
     def _ask(self, request: Request, n: int, seed: int, stop: threading.Event) -> _Chat | None:
         """Up to `n` samples, in a request that the server takes. None if it filters the prompt."""

@@ -36,6 +36,15 @@ def test_identical_samples_warn_once(server, caplog):
     assert "identical" in warning
 
 
+def test_samples_that_are_identical_by_chance_do_not_warn(server, caplog):
+    model = client(server)
+    for second in ["[1]", "[2]", "[1]", "[1]", "[1]", "[1]"]:
+        server.default = chat("[1]", second)
+        model.generate([replace(ASK, n=2, seed=len(server.requests))])
+    assert len(server.requests) == 6
+    assert not warnings(caplog)
+
+
 def test_a_hosted_reasoning_model_gets_only_what_it_takes(server):
     ask(
         server,
