@@ -144,13 +144,13 @@ def test_a_mistake_is_refused_before_anything_is_written(change, message, live):
 
 def test_without_ray_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(ConfigError, match=r"geo-gym\[ray\]"):
+    with pytest.raises(ConfigError, match=r"pip install .\.\[ray\]"):
         run("out", "env=replay", "ray=127.0.0.1:1")
 
 
 @pytest.mark.slow
 def test_the_manuals_command_gives_a_serial_runs_results():
-    page = (ROOT / "docs" / "benchmark.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guides" / "benchmark.md").read_text(encoding="utf-8")
     command = shlex.split(re.search(r"^geo (benchmark.*jobs=.*)", page, re.M)[1], comments=True)
     small = ["agents=swap,linucb,ppo", "seeds=2", "budget=200", "test_tasks=10", "evaluations=2"]
     result = CliRunner().invoke(app, [*command, *small, "jobs=2"], catch_exceptions=False)
