@@ -58,16 +58,12 @@ def do_jobs(clients: Sequence[ModelClient], jobs: Iterable[Job]) -> None:
             pool.fail(error)
 
     with closing(pool):
-        while True:
-            can_feed = bool(sources) and not pool.failure
-            # Reading replies must not keep a server waiting.
-            result = None if can_feed and pool.is_running_dry else pool.take(wait=not can_feed)
-            if result:
-                (client, key), completion = result
-                finish(client, client.paid_for(key, completion))
-            elif can_feed:
+        while (can_feed := bool(sources) and not pool.failure) or pool.is_busy:
+            # Reading replies must not leave a server without requests.
+            if can_feed and (pool.is_running_dry or not pool.has_result):
                 feed()
             else:
-                break
+                for (client, key), completion in pool.take():
+                    finish(client, client.paid_for(key, completion))
     if pool.failure or refusals:
         raise pool.failure or refusals[0]

@@ -99,7 +99,8 @@ class ServerModel(Shared):
         with closing(RequestPool[int]([self])) as pool:
             for position, request in enumerate(requests):
                 pool.add(position, self, request, account)
-            yield from iter(pool.take, None)
+            while pool.is_busy:
+                yield from pool.take()
         if pool.failure:
             raise pool.failure
 

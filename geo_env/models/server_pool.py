@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from geo_env.models.interface import Completion, Request
@@ -44,11 +44,21 @@ class RequestPool(Generic[Tag]):
         self._room: Counter[Served | str] = Counter()
         for model in models:
             self._room |= Counter({model: model.concurrency, model.url: model.concurrency})
-        self._results: queue.SimpleQueue[tuple[Tag, Completion] | None] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[tuple[_Order[Tag], Completion | None]]
+        self._results = queue.SimpleQueue()
         self._owed = 0  # requests that have started, and whose results are not taken
-        self._lock = threading.Lock()
         self._stop, self._abandoned = threading.Event(), threading.Event()
         self.failure: Exception | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any request is under way, or finished and not yet taken."""
+        return self._owed > 0
+
+    @property
+    def has_result(self) -> bool:
+        """Whether `take` would not have to wait."""
+        return not self._results.empty()
 
     @property
     def is_running_dry(self) -> bool:
@@ -58,22 +68,21 @@ class RequestPool(Generic[Tag]):
 
     def add(self, tag: Tag, model: Served, request: Request, account: Account) -> None:
         """Send the request as soon as there is room for it."""
-        with self._lock:
-            self._waiting[model].append(_Order(tag, model, request, account))
-            order = self._next()
-        if order:
-            # A daemon, since an executor's threads would hold up the exit after Ctrl-C.
-            threading.Thread(target=self._work, args=(order,), daemon=True).start()
+        self._waiting[model].append(_Order(tag, model, request, account))
+        self._start_next()
 
-    def take(self, wait: bool = True) -> tuple[Tag, Completion] | None:
-        """Return a finished request's tag and completion, or None if none is left, or ready."""
-        while self._owed and (wait or not self._results.empty()):
-            result = self._results.get()
-            with self._lock:
-                self._owed -= 1
-            if result:
-                return result
-        return None
+    def take(self) -> Iterator[tuple[Tag, Completion]]:
+        """Wait for a request to end, and yield its tag and completion unless it failed.
+
+        Its place is freed only when the caller comes back, having stored the completion. So a kill
+        loses no more calls than there are places.
+        """
+        order, completion = self._results.get()
+        self._owed -= 1
+        if completion:
+            yield order.tag, completion
+        self._room.update((order.model, order.model.url))
+        self._start_next()
 
     def fail(self, error: Exception) -> None:
         """Start no more requests. Those under way can still be taken."""
@@ -85,23 +94,20 @@ class RequestPool(Generic[Tag]):
         self._stop.set()
         self._abandoned.set()
 
-    def _work(self, order: _Order[Tag] | None) -> None:
-        while order:
-            tag, model, request, account = order
-            result = None
-            try:
-                result = tag, model.complete_one(request, account, self._stop, self._abandoned)
-            except Exception as error:  # noqa: BLE001 (the caller raises `failure`)
-                self.fail(error)
-            with self._lock:
-                self._room.update((model, model.url))
-                order = self._next()
-            self._results.put(result)
-
-    def _next(self) -> _Order[Tag] | None:
+    def _start_next(self) -> None:
         for model, waiting in self._waiting.items():
             if waiting and self._room[model] and self._room[model.url] and not self._stop.is_set():
                 self._room.subtract((model, model.url))
                 self._owed += 1
-                return waiting.popleft()
-        return None
+                # A daemon, since an executor's threads would hold up the exit after Ctrl-C.
+                threading.Thread(target=self._work, args=(waiting.popleft(),), daemon=True).start()
+                return
+
+    def _work(self, order: _Order[Tag]) -> None:
+        _, model, request, account = order
+        completion = None
+        try:
+            completion = model.complete_one(request, account, self._stop, self._abandoned)
+        except Exception as error:  # noqa: BLE001 (the caller raises `failure`)
+            self.fail(error)
+        self._results.put((order, completion))

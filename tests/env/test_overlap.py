@@ -200,3 +200,30 @@ def test_replies_are_kept_when_a_later_request_cannot_be_prepared():
             evaluator.evaluate([*good, (replace(good[0][0], text=None), SEEDS[1])])
         evaluator.evaluate(good)
     assert len(server.requests) == 3 * len(TASKS)
+
+
+@pytest.mark.parametrize("overlapped", [True, False])
+def test_a_place_is_not_used_again_until_its_reply_is_stored(overlapped):
+    """So a kill loses at most `concurrency` calls, however slowly replies are read."""
+    stored, unstored, asking = [], [], threading.Event()
+
+    def reply(body):
+        unstored.append(len(unstored) + 1 - len(stored))
+        if len(unstored) > 2:
+            asking.set()
+        return engine_and_rewriter(body)
+
+    def store_slowly(key, value):
+        if "replies" in value:
+            asking.wait(0 if stored else 0.3)  # time for a third request to arrive too early
+            stored.append(key)
+
+    with MockServer(reply) as server:
+        ledger = Ledger()
+        ledger.journal.put = store_slowly
+        evaluator = evaluator_on(server, limits=(2, 2), ledger=ledger)
+        if not overlapped:
+            evaluator = Evaluator(evaluator.engine, InTurn(evaluator.rewriter), samples=2)
+        label(evaluator, TASKS, SEEDS)
+    assert len(unstored) == CALLS
+    assert max(unstored) <= 2
